@@ -1,0 +1,77 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # A request travels one way: authz, policy, limiters. In a lax list the longer prefix wins.
+    depguard:
+      rules:
+        limiters:
+          files: ["**/limiters/**"]
+          list-mode: lax
+          allow: [headgate.dev/headgate/limiters]
+          deny:
+            - {pkg: headgate.dev/headgate, desc: the library imports nothing of ours from outside limiters/}
+            - {pkg: google.golang.org/grpc, desc: the library's users must not compile gRPC}
+            - {pkg: k8s.io, desc: the library's users must not compile Kubernetes}
+            - {pkg: sigs.k8s.io, desc: the library's users must not compile Kubernetes}
+        api:
+          files: ["**/api/v1*/**"]
+          list-mode: lax
+          allow: [headgate.dev/headgate/api]
+          deny:
+            - {pkg: headgate.dev/headgate, desc: the CRD's types import nothing of ours}
+        policy:
+          files: ["**/internal/policy/**"]
+          list-mode: lax
+          deny:
+            - {pkg: google.golang.org/grpc, desc: policy knows no transport}
+            - {pkg: k8s.io/client-go, desc: policy knows no client of the API server}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: policy knows no client of the API server}
+            - {pkg: headgate.dev/headgate/authz, desc: authz calls policy and never the reverse}
+            - {pkg: headgate.dev/headgate/controllers, desc: controllers call policy and never the reverse}
+            - {pkg: headgate.dev/headgate/internal/policyfile, desc: policy files call policy and never the reverse}
+        envoy:
+          files: ["!**/authz/**", "!**/hack/**", "!**/test/*.go", "!**/test/rig/**"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/envoyproxy, desc: only authz speaks Envoy's APIs}
+        product:
+          files: ["!$test", "!**/hack/**", "!**/test/rig/**"]
+          list-mode: lax
+          deny:
+            - {pkg: headgate.dev/headgate/hack, desc: the product does not depend on its tools}
+            - {pkg: headgate.dev/headgate/test, desc: the product does not depend on its tests}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [headgate.dev/headgate]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
