@@ -1,0 +1,58 @@
+# CGO_ENABLED stays at Go's default in every target, as each value has a build cache of its own.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+TOOLS := $(CURDIR)/.tools/bin
+
+export PATH := $(TOOLS):$(PATH)
+export KUBEBUILDER_ASSETS := $(TOOLS)
+
+.PHONY: help build demo test test-unit test-e2e bench lint generate verify clean
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Write bin/headgate
+	@hack/tools.sh go
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/headgate ./cmd/headgate
+
+demo: build ## Watch Envoy answer 429; KEEP=1 leaves it running
+	@hack/tools.sh envoy
+	go build -o bin/demo ./hack/demo
+	@bin/demo $(if $(KEEP),-keep)
+
+test: test-unit test-e2e ## Run every test, with the race detector
+
+# The race detector allocates, so the tests that count allocations get a pass without it.
+test-unit: ## Run the tests of each package
+	@hack/tools.sh go cc etcd kube-apiserver
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/test$$')
+	CGO_ENABLED=1 go test -run 'Alloc|Heap' $$(go list ./... | grep -v '/test$$')
+
+# These tests watch the clock, so they run after the others and not beside them. They build the
+# binary themselves, which Go's test cache cannot see: hence -count=1.
+test-e2e: ## Run the tests that start real programs; ARGS='-run NAME' picks some
+	@hack/tools.sh go cc envoy etcd kube-apiserver kubectl
+	CGO_ENABLED=1 go test -race -count=1 -parallel=4 -timeout=30m ./test $(ARGS)
+
+bench: build ## Measure CPU per decision; ARGS=-help lists the options
+	@hack/tools.sh envoy
+	go build -o bin/bench ./hack/bench
+	@bin/bench $(ARGS)
+
+lint: ## Run golangci-lint, go vet and shellcheck
+	@hack/tools.sh go golangci-lint shellcheck
+	$(TOOLS)/golangci-lint run
+	go vet ./...
+	$(TOOLS)/shellcheck .ci/run $$(find hack -name '*.sh')
+
+generate: ## Write the CRD, the RBAC rules and the deep-copy code
+	@hack/tools.sh go
+	go generate ./...
+
+verify: ## Fail if a generated file is stale or go.mod is untidy
+	@hack/tools.sh go
+	hack/verify.sh
+
+clean: ## Remove the binaries, the tools and the demo's files
+	rm -rf bin .tools .demo
