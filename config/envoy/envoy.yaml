@@ -1,0 +1,125 @@
+# A complete Envoy that asks Headgate about every request. Copy it, then change the listener's
+# address, the routes and the three clusters' addresses.
+#
+#   headgate serve --policies config/samples/per-ip.yaml
+#   envoy -c config/envoy/envoy.yaml
+#
+# The demo and the tests run this very file.
+static_resources:
+  listeners:
+  - name: http
+    address:
+      socket_address: {address: 127.0.0.1, port_value: 8080}
+    filter_chains:
+    - filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: http
+          # Behind a load balancer, also give its addresses to `headgate serve --trusted-proxies`.
+          # Otherwise all clients count as one.
+          use_remote_address: true
+
+          route_config:
+            virtual_hosts:
+            - name: all
+              domains: ["*"]
+              routes:
+              - match: {prefix: /}
+                route: {cluster: backend}
+                typed_per_filter_config:
+                  headgate:
+                    "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                    check_settings:
+                      # The route's policies, as namespace/name, separated by commas.
+                      # Global policies apply without being named.
+                      context_extensions: {policy: default/api}
+
+          http_filters:
+          # Authentication goes before this filter, so that limits see verified callers.
+          - name: headgate
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+              transport_api_version: V3
+              grpc_service:
+                envoy_grpc: {cluster_name: headgate-checks}
+                # A queued request waits inside its check, for at most nine tenths of this.
+                # The default, 200 ms, leaves no room for a queue.
+                timeout: 20s
+                # Tries another replica. Neither failure has reached Headgate, so nothing is charged twice.
+                retry_policy:
+                  num_retries: 2
+                  retry_on: connect-failure,refused-stream
+                  retry_back_off: {base_interval: 0.005s}
+              # Traffic passes while Headgate is down. Set this to false and it gets
+              # status_on_error, whose default would be a misleading 403.
+              failure_mode_allow: true
+              status_on_error: {code: ServiceUnavailable}
+          - name: envoy.filters.http.router
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+
+          # Only concurrency limits need the access log: it tells Headgate that a request has ended.
+          access_log_options:
+            # Renews the leases of long requests. Keep it well below the shortest leaseTimeout.
+            access_log_flush_interval: 20s
+          access_log:
+          - name: headgate
+            filter:
+              # Only the requests that hold a lease.
+              metadata_filter:
+                match_if_key_not_found: false
+                matcher:
+                  filter: envoy.filters.http.ext_authz
+                  path: [{key: headgate_lease}]
+                  value: {present_match: true}
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+              common_config:
+                log_name: headgate
+                transport_api_version: V3
+                # With a buffer, each permit would come back up to a second late.
+                buffer_size_bytes: 0
+                grpc_service:
+                  envoy_grpc: {cluster_name: headgate-logs}
+
+  clusters:
+  - name: backend
+    load_assignment:
+      cluster_name: backend
+      endpoints:
+      - lb_endpoints:
+        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8000}}}
+
+  - name: headgate-checks
+    # A dead replica must not hold requests for the default 5 s.
+    connect_timeout: 0.5s
+    # Every queued request takes a place here, and at the limit (1024 by default) every check
+    # fails, or passes unchecked. Keep it above the replicas' --max-waiters together.
+    # The default of 3 retries at a time is too few when a replica dies under load.
+    circuit_breakers:
+      thresholds:
+      - {max_requests: 10000, max_pending_requests: 10000, max_retries: 10000}
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: {http2_protocol_options: {}}
+    load_assignment:
+      cluster_name: headgate-checks
+      endpoints:
+      - lb_endpoints:
+        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9001}}}
+
+  # The same server. In a cluster of its own, the log that frees permits cannot be shut out by
+  # the checks that wait for them.
+  - name: headgate-logs
+    connect_timeout: 0.5s
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: {http2_protocol_options: {}}
+    load_assignment:
+      cluster_name: headgate-logs
+      endpoints:
+      - lb_endpoints:
+        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9001}}}
