@@ -1,0 +1,68 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// orderHeader carries an Order, as JSON, from the client to the backend.
+const orderHeader = "X-Rig-Order"
+
+// An Order tells the backend how to answer one request. The zero value is a prompt 200.
+type Order struct {
+	Hold    time.Duration // ends early if the client hangs up
+	Status  int
+	Headers map[string]string
+}
+
+// A Backend is the service behind Envoy. It speaks HTTP/1.
+type Backend struct {
+	Addr netip.AddrPort
+
+	server   http.Server
+	inFlight atomic.Int64
+}
+
+// StartBackend starts a Backend in this process.
+func (r *Rig) StartBackend() (*Backend, error) {
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(Loopback(0)))
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{Addr: listener.Addr().(*net.TCPAddr).AddrPort()}
+	b.server.Handler = http.HandlerFunc(b.answer)
+	r.backends = append(r.backends, b)
+	go b.server.Serve(listener) //nolint:errcheck // it returns when the rig closes it
+	return b, nil
+}
+
+// InFlight returns how many requests the backend is working on.
+func (b *Backend) InFlight() int { return int(b.inFlight.Load()) }
+
+func (b *Backend) answer(w http.ResponseWriter, r *http.Request) {
+	b.inFlight.Add(1)
+	defer b.inFlight.Add(-1)
+	var order Order
+	if encoded := r.Header.Get(orderHeader); encoded != "" {
+		if err := json.Unmarshal([]byte(encoded), &order); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+	}
+	select {
+	case <-time.After(order.Hold):
+	case <-r.Context().Done():
+	}
+	for name, value := range order.Headers {
+		w.Header().Set(name, value)
+	}
+	if order.Status != 0 {
+		w.WriteHeader(order.Status)
+	}
+	fmt.Fprintln(w, "Hello from the backend.")
+}
