@@ -1,0 +1,114 @@
+package limiters
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"math"
+	"time"
+)
+
+// Never is the retry time of a request that can never pass.
+const Never = time.Duration(math.MaxInt64)
+
+// ID names a rule, a partition or a counter.
+type ID [16]byte
+
+// HashID returns the first 128 bits of the SHA-256 of data.
+func HashID(data []byte) ID {
+	sum := sha256.Sum256(data)
+	return ID(sum[:len(ID{})])
+}
+
+// String returns the ID in hexadecimal.
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+func makeID(low, high uint64) (id ID) {
+	binary.LittleEndian.PutUint64(id[:8], low)
+	binary.LittleEndian.PutUint64(id[8:], high)
+	return id
+}
+
+func (id *ID) words() (low, high uint64) {
+	return binary.LittleEndian.Uint64(id[:8]), binary.LittleEndian.Uint64(id[8:])
+}
+
+type kind uint8
+
+// The values go into rules' IDs, so they must not change.
+const (
+	tokenBucket   kind = 1
+	fixedWindow   kind = 2
+	slidingWindow kind = 3
+	concurrency   kind = 4
+)
+
+// Rule is a validated algorithm. It is immutable and holds no usage, so one
+// Rule serves any number of partitions.
+type Rule struct {
+	id         ID
+	kind       kind
+	limit      int64
+	refill     int64 // permits that a tick returns
+	tick       int64 // a period, a fixed window or a segment, in nanoseconds
+	span       int64 // how long a hold lasts, in nanoseconds; 0 is for ever
+	retryAfter time.Duration
+	queue      Queue
+	anchored   bool // ticks count from time zero, and not from the first charge
+	manual     bool // time moves only when the owner says so
+}
+
+// NewRule validates an algorithm. Rules with the same name, algorithm and timing
+// share their counters, so a rule's limit can change without losing what was used.
+func NewRule(name string, algorithm Algorithm) (*Rule, error) {
+	if algorithm == nil {
+		return nil, errors.New("limiters: the algorithm is nil")
+	}
+	r, err := algorithm.rule()
+	if err := errors.Join(inRange("Limit", r.limit, 0, MaxCount), err, r.queue.validate()); err != nil {
+		return nil, err
+	}
+	identity := []byte{byte(r.kind)}
+	// Requests in flight stay in flight whatever their timeout, so it does not name the counter.
+	if r.kind != concurrency {
+		identity = binary.BigEndian.AppendUint64(identity, uint64(r.tick))
+		identity = binary.BigEndian.AppendUint64(identity, uint64(r.span))
+	}
+	r.id = HashID(append(identity, name...))
+	return &r, nil
+}
+
+// MustRule is [NewRule] for constant arguments. It panics if they are not valid.
+func MustRule(name string, algorithm Algorithm) *Rule {
+	r, err := NewRule(name, algorithm)
+	if err != nil {
+		panic(err)
+	}
+	return r
+}
+
+// Limit returns the most permits that can be free.
+func (r *Rule) Limit() int64 { return r.limit }
+
+func (r *Rule) hasLedger() bool { return r.kind >= slidingWindow }
+
+// predictable reports whether the rule knows when permits will return.
+func (r *Rule) predictable() bool { return r.kind != concurrency && !r.manual }
+
+// firstTickStart is when the period began in which an unused counter is charged.
+func (r *Rule) firstTickStart(now int64) int64 {
+	if r.anchored {
+		return now - now%r.tick
+	}
+	return now
+}
+
+// after returns first + n*step. A time too far off to hold is given as the farthest that can be.
+func after(first, n, step int64) time.Duration {
+	const farthest = 4 * maxDuration
+	if float64(n)*float64(step) > float64(farthest) {
+		return farthest
+	}
+	return time.Duration(first + n*step)
+}

@@ -1,0 +1,146 @@
+package limiters
+
+import (
+	"maps"
+	"math"
+	"sync"
+	"time"
+)
+
+// shard is the part of a memory store that one lock guards.
+type shard struct {
+	mu    sync.Mutex
+	table table
+	// ledgers has the holds of the counters that have any.
+	ledgers map[ID][]Hold
+	// spare has the arrays of ledgers that ended, so that a new one need not allocate.
+	spare  [][]Hold
+	cursor int // where the next sweep begins
+
+	_ [40]byte // keeps neighbouring locks out of one cache line
+}
+
+const (
+	maxSpareLedgers = 16
+	maxSpareHolds   = 32
+	// pinned is the weight of a counter that must not be dropped.
+	pinned = math.MaxFloat32
+)
+
+func (s *shard) loadLocked(id *ID, c *Claim) {
+	c.State = State{}
+	if i, found := s.table.find(id); found {
+		c.State.Used, c.State.Next = s.table.slots[i].used, s.table.slots[i].next
+	}
+	if !c.Rule.hasLedger() {
+		return
+	}
+	if c.State.Holds = s.ledgers[*id]; c.State.Holds != nil {
+		return
+	}
+	// A ticket, which comes from outside, may name a counter of the other shape.
+	c.State = State{}
+	if last := len(s.spare) - 1; last >= 0 {
+		c.State.Holds, s.spare = s.spare[last], s.spare[:last]
+	}
+}
+
+func (s *shard) saveLocked(id *ID, c *Claim) {
+	i, found := s.table.find(id)
+	if c.Rule.hasLedger() && !s.saveLedgerLocked(id, c) {
+		return
+	}
+	if c.State.Used == 0 {
+		if found {
+			s.table.remove(i)
+		}
+		return
+	}
+	saved := slot{id: *id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: weigh(c)}
+	if found {
+		// Leases that were taken before an edit may outlast the present timeout.
+		if c.Rule.kind == concurrency {
+			saved.expires = max(saved.expires, s.table.slots[i].expires)
+		}
+		s.table.slots[i] = saved
+		return
+	}
+	if s.table.crowded() {
+		s.resizeLocked(second(c.Now))
+	}
+	s.table.insert(&saved)
+}
+
+// saveLedgerLocked reports whether the counter is or was a ledger.
+func (s *shard) saveLedgerLocked(id *ID, c *Claim) bool {
+	holds := c.State.Holds
+	c.State.Holds = nil // they are the store's, and the claim outlives the lock
+	if c.State.Used > 0 {
+		if s.ledgers == nil {
+			s.ledgers = map[ID][]Hold{}
+		}
+		s.ledgers[*id] = holds
+		return true
+	}
+	s.recycleLocked(holds)
+	before := len(s.ledgers)
+	delete(s.ledgers, *id)
+	return len(s.ledgers) < before
+}
+
+func (s *shard) recycleLocked(holds []Hold) {
+	if cap(holds) > 0 && cap(holds) <= maxSpareHolds && len(s.spare) < maxSpareLedgers {
+		s.spare = append(s.spare, holds[:0])
+	}
+}
+
+func (s *shard) forgetLedgerLocked(id *ID) {
+	if holds, found := s.ledgers[*id]; found {
+		s.recycleLocked(holds)
+		delete(s.ledgers, *id)
+	}
+}
+
+func (s *shard) removeLocked(i int) {
+	s.forgetLedgerLocked(&s.table.slots[i].id)
+	s.table.remove(i)
+}
+
+// resizeLocked fits the shard to its counters that have not expired.
+func (s *shard) resizeLocked(now uint32) {
+	before := len(s.table.slots)
+	s.table.resize(func(counter *slot) bool {
+		if counter.expires <= now {
+			s.forgetLedgerLocked(&counter.id)
+		}
+		return counter.expires > now
+	})
+	if len(s.table.slots) < before && s.ledgers != nil {
+		// A map never gives memory back, and neither does its clone.
+		s.ledgers = maps.Collect(maps.All(s.ledgers))
+	}
+}
+
+func second(now int64) uint32 { return uint32(now / int64(time.Second)) }
+
+// expiry returns a second by which the claim's counter is as good as new.
+func expiry(c *Claim) uint32 {
+	seconds := (c.Now + int64(c.Reset)) / int64(time.Second)
+	if c.Rule.kind == concurrency {
+		seconds = c.Rule.leaseEnd(c.Now) / int64(time.Second)
+	}
+	return uint32(min(seconds+1, math.MaxUint32))
+}
+
+// weigh returns the used fraction of the claim's counter. Of two that are used
+// alike, one that is refusing weighs a little more.
+func weigh(c *Claim) float32 {
+	if c.Rule.kind == concurrency {
+		return pinned
+	}
+	used := float32(c.State.Used) / float32(max(c.Rule.limit, 1))
+	if !c.Fits {
+		return used * 1.001
+	}
+	return used
+}

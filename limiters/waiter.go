@@ -1,0 +1,162 @@
+package limiters
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"time"
+)
+
+// waiter is a request that was refused and may wait. While it is in a queue, its
+// claims belong to whoever holds that queue's turn.
+type waiter struct {
+	ctx     context.Context
+	claims  []Claim
+	arrival uint64
+	began   time.Time
+	turn    chan outcome // gets one value each time that a queue lets the waiter go
+
+	claim *Claim // the one in whose queue it waits
+	place *list.Element
+}
+
+// outcome is how a stay in one queue ended.
+type outcome struct {
+	verdict   Verdict
+	err       error
+	displaced bool
+}
+
+// wait decides a request, queueing it if need be.
+func wait(ctx context.Context, claims []Claim) (Verdict, error) {
+	if err := ctx.Err(); err != nil {
+		return Verdict{}, err
+	}
+	verdict, err := attempt(ctx, Take, claims, newcomer)
+	if err != nil || verdict.Granted || latestTurn(claims) == nil {
+		return verdict, err
+	}
+	w := &waiter{ctx: ctx, claims: claims, arrival: sequence.Add(1), began: time.Now(), turn: make(chan outcome, 1)}
+	verdict, err = w.run()
+	switch {
+	case errors.Is(err, ErrClosed):
+		return Verdict{Reason: ReasonClosed}, nil
+	case verdict.Granted && ctx.Err() != nil:
+		return Verdict{}, errors.Join(ctx.Err(), refund(ctx, claims))
+	}
+	return verdict, err
+}
+
+func (w *waiter) run() (Verdict, error) {
+	for {
+		if w.claim = latestTurn(w.claims); w.claim == nil {
+			return Verdict{Reason: ReasonLimited}, nil
+		}
+		if w.tooLate() {
+			return Verdict{Reason: ReasonTooLate}, nil
+		}
+		// A refusal for no other reason came at the waiter's turn, from another claim.
+		if verdict, err := w.stay(); verdict.Reason != ReasonLimited {
+			return verdict, err
+		}
+	}
+}
+
+// stay waits in the queue of w.claim.
+func (w *waiter) stay() (Verdict, error) {
+	var timeout <-chan time.Time
+	if patience := w.patience(w.claim); patience != Never {
+		timer := time.NewTimer(patience)
+		defer timer.Stop()
+		timeout = timer.C
+	}
+	q := w.claim.gate.useQueue(w.claim)
+	defer q.done()
+	if !q.join(w) {
+		return Verdict{Reason: ReasonQueueFull}, nil
+	}
+	select {
+	case o := <-w.turn:
+		return w.settle(o)
+	case <-w.ctx.Done():
+	case <-timeout:
+	}
+	if !q.leave(w) {
+		return w.settle(<-w.turn)
+	}
+	return w.lastTry(ReasonTooLate)
+}
+
+func (w *waiter) settle(o outcome) (Verdict, error) {
+	if o.displaced {
+		return w.lastTry(ReasonDisplaced)
+	}
+	return o.verdict, o.err
+}
+
+// lastTry ends a wait. It brings the retry time up to date, and takes permits that have just returned.
+func (w *waiter) lastTry(reason string) (Verdict, error) {
+	verdict, err := w.try()
+	if err == nil && !verdict.Granted {
+		verdict.Reason = reason
+	}
+	return verdict, err
+}
+
+// try decides the request by the rules now in force.
+func (w *waiter) try() (Verdict, error) {
+	if err := w.ctx.Err(); err != nil {
+		return Verdict{}, err
+	}
+	for i := range w.claims {
+		c := &w.claims[i]
+		if rules := c.gate.rules.Load(); rules != nil && (*rules)[c.Rule.id] != nil {
+			c.Rule = (*rules)[c.Rule.id]
+		}
+	}
+	return attempt(w.ctx, Take, w.claims, w.arrival)
+}
+
+// patience is how much longer the waiter may wait for c.
+func (w *waiter) patience(c *Claim) time.Duration {
+	total := Never
+	if c.Rule.queue.MaxWait > 0 {
+		total = c.Rule.queue.MaxWait
+	}
+	if deadline, ok := w.ctx.Deadline(); ok {
+		allowed := deadline.Sub(w.began)
+		total = min(total, allowed-time.Duration(float64(allowed)*c.gate.options.DeadlineMargin))
+	}
+	if total == Never {
+		return Never
+	}
+	return total - time.Since(w.began)
+}
+
+// tooLate reports whether a claim's turn is known to come after the wait must end.
+func (w *waiter) tooLate() bool {
+	for i := range w.claims {
+		if c := &w.claims[i]; c.Refuses() && c.Rule.predictable() && c.RetryAfter > w.patience(c) {
+			return true
+		}
+	}
+	return false
+}
+
+// latestTurn returns the claim in whose queue a refused request waits, or nil if it may not wait.
+func latestTurn(claims []Claim) (latest *Claim) {
+	for i := range claims {
+		switch c := &claims[i]; {
+		case !c.Refuses():
+		case !c.canWait():
+			return nil
+		case latest == nil || c.RetryAfter > latest.RetryAfter:
+			latest = c
+		}
+	}
+	return latest
+}
+
+func (c *Claim) canWait() bool {
+	return c.Cost > 0 && c.Cost <= c.Rule.queue.Limit && c.possible() && !c.gate.draining.Load()
+}
