@@ -135,10 +135,11 @@ func (c *Claim) need() int64 {
 }
 
 // counter names the claim's counter. Both parts are hashes, so they need no more mixing.
+// It ends with the algorithm, so that no ticket can name a counter that holds no leases.
 func (c *Claim) counter() ID {
 	ruleLow, ruleHigh := c.Rule.id.words()
 	low, high := c.Partition.words()
-	return makeID(ruleLow^low, ruleHigh^high)
+	return makeID(ruleLow^low, (ruleHigh^high)<<3|uint64(c.Rule.kind))
 }
 
 // RetryAfter returns the latest retry time of the claims that refuse: [Never]

@@ -168,40 +168,7 @@ func attempt(ctx context.Context, op Op, claims []Claim, arrival uint64) (Verdic
 
 // refund gives claims back, and serves those who wait for them.
 func refund(ctx context.Context, claims []Claim) error {
-	_, err := do(context.WithoutCancel(ctx), Refund, claims)
+	_, err := do(ctx, Refund, claims)
 	serveWaitersOf(claims)
 	return err
-}
-
-// localStore is a store in this process, whose action can span several stores.
-type localStore interface {
-	// open locks the claims' counters and loads them.
-	open(claims []Claim)
-	// commit saves and unlocks them.
-	commit(claims []Claim)
-}
-
-// do applies op atomically to claims, which are in the order of their gates' ranks.
-func do(ctx context.Context, op Op, claims []Claim) (bool, error) {
-	if len(claims) == 0 {
-		return true, nil
-	}
-	if g := claims[0].gate; g == claims[len(claims)-1].gate {
-		return g.store.Do(ctx, op, claims)
-	}
-	eachLocalStore(claims, localStore.open)
-	granted := Step(op, claims)
-	eachLocalStore(claims, localStore.commit)
-	return granted, nil
-}
-
-func eachLocalStore(claims []Claim, f func(localStore, []Claim)) {
-	for len(claims) > 0 {
-		g, n := claims[0].gate, 1
-		for n < len(claims) && claims[n].gate == g {
-			n++
-		}
-		f(g.store.(localStore), claims[:n])
-		claims = claims[n:]
-	}
 }

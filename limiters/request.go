@@ -197,8 +197,7 @@ func (r *request) lease(carried *metadata) Lease {
 
 func (r *request) release() {
 	// Release has nobody to tell of a store's failure; the lease's timeout covers it.
-	_, _ = do(context.Background(), Refund, r.claims)
-	serveWaitersOf(r.claims)
+	_ = refund(context.Background(), r.claims)
 	r.releaseCustom()
 	if r.onRelease != nil {
 		r.onRelease()

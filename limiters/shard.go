@@ -35,20 +35,16 @@ func (s *shard) loadLocked(id *ID, c *Claim) {
 	if !c.Rule.hasLedger() {
 		return
 	}
-	if c.State.Holds = s.ledgers[*id]; c.State.Holds != nil {
-		return
-	}
-	// A ticket, which comes from outside, may name a counter of the other shape.
-	c.State = State{}
-	if last := len(s.spare) - 1; last >= 0 {
+	c.State.Holds = s.ledgers[*id]
+	if last := len(s.spare) - 1; c.State.Holds == nil && last >= 0 {
 		c.State.Holds, s.spare = s.spare[last], s.spare[:last]
 	}
 }
 
 func (s *shard) saveLocked(id *ID, c *Claim) {
 	i, found := s.table.find(id)
-	if c.Rule.hasLedger() && !s.saveLedgerLocked(id, c) {
-		return
+	if c.Rule.hasLedger() {
+		s.saveLedgerLocked(id, c)
 	}
 	if c.State.Used == 0 {
 		if found {
@@ -71,21 +67,18 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 	s.table.insert(&saved)
 }
 
-// saveLedgerLocked reports whether the counter is or was a ledger.
-func (s *shard) saveLedgerLocked(id *ID, c *Claim) bool {
+func (s *shard) saveLedgerLocked(id *ID, c *Claim) {
 	holds := c.State.Holds
 	c.State.Holds = nil // they are the store's, and the claim outlives the lock
-	if c.State.Used > 0 {
-		if s.ledgers == nil {
-			s.ledgers = map[ID][]Hold{}
-		}
-		s.ledgers[*id] = holds
-		return true
+	if c.State.Used == 0 {
+		s.recycleLocked(holds)
+		delete(s.ledgers, *id)
+		return
 	}
-	s.recycleLocked(holds)
-	before := len(s.ledgers)
-	delete(s.ledgers, *id)
-	return len(s.ledgers) < before
+	if s.ledgers == nil {
+		s.ledgers = map[ID][]Hold{}
+	}
+	s.ledgers[*id] = holds
 }
 
 func (s *shard) recycleLocked(holds []Hold) {

@@ -42,7 +42,10 @@ func wait(ctx context.Context, claims []Claim) (Verdict, error) {
 	case errors.Is(err, ErrClosed):
 		return Verdict{Reason: ReasonClosed}, nil
 	case verdict.Granted && ctx.Err() != nil:
-		return Verdict{}, errors.Join(ctx.Err(), refund(ctx, claims))
+		if err := refund(context.WithoutCancel(ctx), claims); err != nil {
+			return Verdict{}, errors.Join(ctx.Err(), err)
+		}
+		return Verdict{}, ctx.Err()
 	}
 	return verdict, err
 }
@@ -123,7 +126,8 @@ func (w *waiter) patience(c *Claim) time.Duration {
 	if c.Rule.queue.MaxWait > 0 {
 		total = c.Rule.queue.MaxWait
 	}
-	if deadline, ok := w.ctx.Deadline(); ok {
+	// With no margin, it is the context that ends the wait.
+	if deadline, ok := w.ctx.Deadline(); ok && c.gate.options.DeadlineMargin > 0 {
 		allowed := deadline.Sub(w.began)
 		total = min(total, allowed-time.Duration(float64(allowed)*c.gate.options.DeadlineMargin))
 	}
@@ -135,8 +139,12 @@ func (w *waiter) patience(c *Claim) time.Duration {
 
 // tooLate reports whether a claim's turn is known to come after the wait must end.
 func (w *waiter) tooLate() bool {
+	left := Never
+	if deadline, ok := w.ctx.Deadline(); ok {
+		left = time.Until(deadline)
+	}
 	for i := range w.claims {
-		if c := &w.claims[i]; c.Refuses() && c.Rule.predictable() && c.RetryAfter > w.patience(c) {
+		if c := &w.claims[i]; c.Refuses() && c.Rule.predictable() && c.RetryAfter > min(left, w.patience(c)) {
 			return true
 		}
 	}
