@@ -1,0 +1,38 @@
+package policy
+
+import (
+	"iter"
+	"sync/atomic"
+)
+
+// Counts is what a limit has done. It lasts as long as the limit keeps its name.
+type Counts struct {
+	Allowed, Denied, ShadowDenied atomic.Uint64
+	ExpressionErrors              atomic.Uint64
+}
+
+// ExemptionErrors returns how often an expression in the policy's exemptions has failed.
+func (p *Policy) ExemptionErrors() uint64 { return p.counts.ExpressionErrors.Load() }
+
+// Counts yields the name and counts of each of the policy's limits.
+func (p *Policy) Counts() iter.Seq2[string, *Counts] {
+	return func(yield func(string, *Counts) bool) {
+		for _, l := range p.limits {
+			if !yield(l.name, l.counts) {
+				return
+			}
+		}
+	}
+}
+
+// inherit carries counts over from the policy's last spec. No request may have seen p yet.
+func (p *Policy) inherit(from *Policy) {
+	p.counts = from.counts
+	for _, l := range p.limits {
+		for _, earlier := range from.limits {
+			if earlier.name == l.name {
+				l.counts = earlier.counts
+			}
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package policy
+
+import (
+	"time"
+
+	"headgate.dev/headgate/limiters"
+)
+
+// Verdict is what becomes of a request.
+type Verdict uint8
+
+// The verdicts. All but Allowed and Cancelled come with an [Answer].
+const (
+	Allowed Verdict = iota
+	Denied
+	MissingKey
+	UnknownPolicy
+	Cancelled
+	verdictCount
+)
+
+// Verdicts has every verdict's name.
+var Verdicts = [verdictCount]string{"allowed", "denied", "missing_key", "unknown_policy", "cancelled"}
+
+// Decision is the outcome of a [Check].
+type Decision struct {
+	Verdict Verdict
+	Answer  *Answer
+	// RetryAfter is how long until the request could pass; 0 if it passed or never can.
+	RetryAfter time.Duration
+	// Balance is for the limit with the least left, of those that report one.
+	Balance    Balance
+	HasBalance bool
+	// Denial is the first limit that refused, and ShadowDenial the first that would have.
+	Denial, ShadowDenial Denial
+	// Ticket names the request's concurrency leases, if it has any.
+	Ticket []byte
+}
+
+// Balance is the state of one limit after a request.
+type Balance struct {
+	Limit, Remaining int64
+	// Reset is how long until the limit is full.
+	Reset time.Duration
+}
+
+// Denial says who refused. The zero value says that nobody did.
+type Denial struct {
+	Policy, Limit string
+	Partition     limiters.ID
+}
+
+// conclude turns the limiters' answer into the decision.
+func (c *Check) conclude(granted bool) {
+	var least *limiters.Claim
+	for i, l := range c.limits {
+		claim := &c.claims[i]
+		if !claim.Fits {
+			c.noteRefusal(l, claim.Partition)
+		} else if granted {
+			l.counts.Allowed.Add(1)
+		}
+		if claim.Refuses() && c.Answer == nil {
+			c.Verdict, c.Answer = Denied, l.denied
+		}
+		if !l.shadow && l.policy.balanceHeaders && (least == nil || hasLessLeft(claim, least)) {
+			least = claim
+		}
+		if claim.Leased() && len(c.Ticket) == 0 {
+			c.Ticket = limiters.AppendTicket(c.Ticket, c.claims)
+		}
+	}
+	if c.HasBalance = least != nil; c.HasBalance {
+		c.Balance = Balance{Limit: least.Rule.Limit(), Remaining: least.Remaining, Reset: least.Reset}
+	}
+	if retryAfter := limiters.RetryAfter(c.claims); retryAfter != limiters.Never {
+		c.RetryAfter = retryAfter
+	}
+}
+
+// hasLessLeft breaks a tie in favour of the limit that will hold the client back for longer.
+func hasLessLeft(a, b *limiters.Claim) bool {
+	switch {
+	case a.Remaining != b.Remaining:
+		return a.Remaining < b.Remaining
+	case a.RetryAfter != b.RetryAfter:
+		return a.RetryAfter > b.RetryAfter
+	}
+	return a.Reset > b.Reset
+}
+
+func (d *Decision) noteRefusal(l *limit, partition limiters.ID) {
+	denial, count := &d.Denial, &l.counts.Denied
+	if l.shadow {
+		denial, count = &d.ShadowDenial, &l.counts.ShadowDenied
+	}
+	count.Add(1)
+	if denial.Policy == "" {
+		*denial = Denial{Policy: l.policy.name, Limit: l.name, Partition: partition}
+	}
+}

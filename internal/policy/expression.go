@@ -1,0 +1,146 @@
+package policy
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/ext"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"headgate.dev/headgate/api/v1alpha1"
+)
+
+// maxExpressionCost ends an evaluation after about this many steps, or ten times as many bytes of text.
+const maxExpressionCost = 100_000
+
+// expression is a compiled CEL expression.
+type expression struct {
+	program cel.Program
+}
+
+// resultType is what an expression must give.
+type resultType struct {
+	description string
+	types       []*cel.Type
+}
+
+var (
+	conditionResult = resultType{"a bool", []*cel.Type{cel.BoolType}}
+	costResult      = resultType{"an int", []*cel.Type{cel.IntType, cel.UintType}}
+	keyResult       = resultType{"a string, an int or a bool", []*cel.Type{cel.StringType, cel.IntType, cel.UintType, cel.BoolType}}
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{
+		ext.Strings(),
+		cel.ExtendedValidations(),
+		cel.CrossTypeNumericComparisons(true),
+		cel.Macros(cel.GlobalMacro(operators.Has, 1, expandHas)),
+	}
+	for name, v := range variables {
+		options = append(options, cel.Variable(name, v.kind))
+	}
+	return cel.NewEnv(options...)
+})
+
+// expandHas makes has(m.name) mean "name" in m. CEL's own would always hold
+// for a header, since an absent one reads as "".
+func expandHas(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+	if args[0].Kind() != ast.SelectKind {
+		return nil, factory.NewError(args[0].ID(), "has() takes a field, as in has(request.query.page)")
+	}
+	selection := args[0].AsSelect()
+	return factory.NewCall(operators.In, factory.NewLiteral(types.String(selection.FieldName())), selection.Operand()), nil
+}
+
+// expression compiles source, which may be absent.
+func (c *compiler) expression(at *field.Path, source string, result resultType) *expression {
+	if source == "" || !c.short(at, source, v1alpha1.MaxExpressionLength) {
+		return nil
+	}
+	env, err := environment()
+	if err != nil {
+		c.add(field.InternalError(at, err))
+		return nil
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		c.invalid(at, source, "%s", describeIssues(issues))
+		return nil
+	}
+	if got := checked.OutputType(); !got.IsExactType(cel.DynType) && !slices.ContainsFunc(result.types, func(t *cel.Type) bool { return t.IsExactType(got) }) {
+		c.invalid(at, source, "must give %s, but gives %s", result.description, got)
+		return nil
+	}
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxExpressionCost))
+	if err != nil {
+		c.invalid(at, source, "%v", err)
+		return nil
+	}
+	return &expression{program}
+}
+
+// describeIssues puts the compiler's complaints on one line.
+func describeIssues(issues *cel.Issues) string {
+	var causes []string
+	hint := ""
+	for _, issue := range issues.Errors() {
+		message := issue.Message
+		// For request.nope, CEL says that it does not know "request".
+		if name, ok := strings.CutPrefix(message, "undeclared reference to "); ok {
+			name, _, _ = strings.Cut(name, " ")
+			message = "unknown variable, field or function at " + name
+			hint = " (the variables are " + joinWords(variableNames(), "and") + ")"
+		}
+		causes = append(causes, fmt.Sprintf("%d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, message))
+	}
+	return strings.Join(causes, "; ") + hint
+}
+
+// evaluate returns nil if the expression fails.
+func (e *expression) evaluate(c *Check, p purpose) ref.Val {
+	c.purpose = p
+	result, _, err := e.program.Eval((*activation)(c))
+	if err != nil {
+		return nil
+	}
+	return result
+}
+
+func (e *expression) holds(c *Check, p purpose) (holds, ok bool) {
+	result, ok := e.evaluate(c, p).(types.Bool)
+	return bool(result), ok
+}
+
+// Numbers in Envoy's metadata are doubles, so a key or a cost may turn out to be one.
+
+func (e *expression) key(c *Check) (string, bool) {
+	switch result := e.evaluate(c, forLimit).(type) {
+	case types.String, types.Int, types.Uint, types.Bool, types.Double:
+		text, ok := result.ConvertToType(types.StringType).(types.String)
+		return string(text), ok
+	}
+	return "", false
+}
+
+func (e *expression) cost(c *Check) (int64, bool) {
+	const tooMuch = v1alpha1.MaxCount * 2
+	switch result := e.evaluate(c, forLimit).(type) {
+	case types.Int:
+		return int64(result), result >= 0
+	case types.Uint:
+		return int64(min(result, tooMuch)), true
+	case types.Double:
+		return int64(min(math.Ceil(float64(result)), tooMuch)), result >= 0
+	}
+	return 0, false
+}

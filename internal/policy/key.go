@@ -1,0 +1,141 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/limiters"
+)
+
+// key is one entry of `by`.
+type key struct {
+	// identity is the same for entries that mean the same, however they are spelt.
+	identity string
+	// read returns the request's value, "" if it has none, and false if it cannot be told.
+	read func(c *Check, counts *Counts) (value string, ok bool)
+}
+
+func (c *compiler) keys(at *field.Path, specs []v1alpha1.Key) (keys []key) {
+	if !c.fits(at, len(specs), v1alpha1.MaxKeys) {
+		return nil
+	}
+	for i := range specs {
+		keys = append(keys, c.key(at.Index(i), &specs[i]))
+	}
+	// So that reordering them keeps usage.
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(a.identity, b.identity) })
+	return keys
+}
+
+func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
+	c.exactlyOne(at,
+		choice{"header", spec.Header != ""},
+		choice{"query", spec.Query != ""},
+		choice{"cookie", spec.Cookie != ""},
+		choice{"pathSegment", spec.PathSegment != nil},
+		choice{"clientIP", spec.ClientIP != nil},
+		choice{"principal", spec.Principal != nil},
+		choice{"cel", spec.CEL != ""})
+	switch {
+	case spec.Header != "":
+		name := c.headerName(at.Child("header"), spec.Header)
+		return key{"header:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.headerValues(name, nil)) }}
+	case spec.Query != "":
+		name := spec.Query
+		return key{"query:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.queryValues(name)) }}
+	case spec.Cookie != "":
+		return c.cookieKey(at.Child("cookie"), spec.Cookie)
+	case spec.PathSegment != nil:
+		n := int(optional(c, at.Child("pathSegment"), spec.PathSegment, 1, 1, math.MaxInt32))
+		return key{fmt.Sprint("pathSegment:", n), func(c *Check, _ *Counts) (string, bool) { return segment(c.cleanPath().text, n), true }}
+	case spec.ClientIP != nil:
+		return c.clientIPKey(at.Child("clientIP"), spec.ClientIP)
+	case spec.Principal != nil:
+		return key{"principal", func(c *Check, _ *Counts) (string, bool) { return c.Principal, true }}
+	default:
+		return c.expressionKey(at.Child("cel"), spec.CEL)
+	}
+}
+
+func (c *compiler) cookieKey(at *field.Path, name string) key {
+	if strings.ContainsAny(name, "=;, \t\r\n") {
+		c.invalid(at, name, "a cookie's name has no spaces, commas, semicolons or equals signs")
+	}
+	return key{"cookie:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.cookieValues(name)) }}
+}
+
+func (c *compiler) clientIPKey(at *field.Path, spec *v1alpha1.ClientIPKey) key {
+	v4 := int(optional(c, at.Child("ipv4Prefix"), spec.IPv4Prefix, 32, 0, 32))
+	v6 := int(optional(c, at.Child("ipv6Prefix"), spec.IPv6Prefix, 64, 0, 128))
+	return key{fmt.Sprintf("clientIP:%d,%d", v4, v6), func(c *Check, _ *Counts) (string, bool) {
+		ip, bits := c.findClient().ip, v6
+		if ip.Is4() {
+			bits = v4
+		}
+		network, _ := ip.Prefix(bits) // the bits are in range, and no address gives no text
+		start := len(c.text)
+		c.text = network.Addr().AppendTo(c.text)
+		return c.keep(start), true
+	}}
+}
+
+func (c *compiler) expressionKey(at *field.Path, source string) key {
+	e := c.expression(at, source, keyResult)
+	return key{"cel:" + strings.TrimSpace(source), func(c *Check, counts *Counts) (string, bool) {
+		value, ok := e.key(c)
+		if !ok {
+			counts.ExpressionErrors.Add(1)
+		}
+		return value, ok
+	}}
+}
+
+// sharedPartition counts the requests whose key is missing or cannot be told, and all those of a limit with no key.
+var sharedPartition = limiters.HashID(nil)
+
+// partition returns the partition of the request's key, whether a part is missing, and
+// whether one cannot be told: it was sent with different values, or its expression failed.
+func (c *Check) partition(by []key, counts *Counts) (id limiters.ID, missing, unclear bool) {
+	for i := range by {
+		value, ok := by[i].read(c, counts)
+		missing, unclear = missing || ok && value == "", unclear || !ok
+		c.tuple.add(value)
+	}
+	if missing || unclear || len(by) == 0 {
+		c.tuple.discard()
+		return sharedPartition, missing, unclear
+	}
+	return c.tuple.finish(), false, false
+}
+
+// tuple hashes a key's parts. It remembers the last key, as a request's limits often share one.
+type tuple struct {
+	parts, last []byte
+	lastID      limiters.ID
+}
+
+// add puts the part's length first, so different tuples never read the same.
+func (t *tuple) add(part string) {
+	t.parts = append(binary.AppendUvarint(t.parts, uint64(len(part))), part...)
+}
+
+func (t *tuple) finish() limiters.ID {
+	if !bytes.Equal(t.parts, t.last) {
+		t.lastID = limiters.HashID(t.parts)
+		t.parts, t.last = t.last, t.parts
+	}
+	t.discard()
+	return t.lastID
+}
+
+func (t *tuple) discard() { t.parts = t.parts[:0] }
+
+func (t *tuple) reset() { t.parts, t.last = emptied(t.parts), emptied(t.last) }

@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/limiters"
+)
+
+// limit is one entry of a policy's limits.
+type limit struct {
+	policy         *Policy
+	name           string
+	shadow         bool
+	when           *match // nil: always
+	ifMissing      v1alpha1.IfMissing
+	cost           int64
+	costExpression *expression
+	// tiers has the overrides, in order, and last the limit's own algorithm.
+	tiers []tier
+
+	denied, keyless *Answer
+	counts          *Counts
+}
+
+// tier is how a limit counts the requests of one override, or all the others.
+type tier struct {
+	when *match         // nil: always
+	by   []key          // empty: one partition
+	rule *limiters.Rule // nil: unlimited
+}
+
+func (c *compiler) limits(at *field.Path, specs []v1alpha1.Limit, p *Policy, r response) (limits []*limit) {
+	if len(specs) == 0 {
+		c.add(field.Required(at, "a policy needs at least one limit"))
+	}
+	if !c.fits(at, len(specs), v1alpha1.MaxLimits) {
+		return nil
+	}
+	names := map[string]bool{}
+	for i := range specs {
+		c.uniqueName(at.Index(i).Child("name"), specs[i].Name, names)
+		l := c.limit(at.Index(i), &specs[i], p)
+		l.denied, l.keyless = r.denial(l.name), keylessAnswer(l.name)
+		limits = append(limits, l)
+	}
+	return limits
+}
+
+func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit {
+	l := &limit{
+		policy: p,
+		name:   spec.Name,
+		shadow: c.isShadow(at.Child("mode"), spec.Mode) || p.shadow,
+		ifMissing: oneOf(c, at.Child("ifMissing"), spec.IfMissing,
+			v1alpha1.IfMissingShare, v1alpha1.IfMissingSkip, v1alpha1.IfMissingDeny),
+		cost:           optional(c, at.Child("cost"), spec.Cost, 1, 0, v1alpha1.MaxCount),
+		costExpression: c.expression(at.Child("costExpression"), spec.CostExpression, costResult),
+		counts:         &Counts{},
+	}
+	if spec.Cost != nil && spec.CostExpression != "" {
+		c.forbid(at, "give only one of cost and costExpression")
+	}
+	if spec.When != nil {
+		l.when = c.match(at.Child("when"), spec.When, forLimit)
+	}
+	own := counting{by: c.keys(at.Child("by"), spec.By), queue: c.queue(at.Child("queue"), spec.Queue, p)}
+	rule := c.rule(at, &spec.Algorithm, own.counterName(l, ""), own.queue)
+	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{by: own.by, rule: rule})
+	return l
+}
+
+// counting is what an override takes from its limit, unless it gives its own.
+type counting struct {
+	by    []key
+	queue limiters.Queue
+}
+
+// counterName is, with the algorithm and its timing, what an edit must leave alone to keep usage.
+func (c counting) counterName(l *limit, override string) string {
+	parts := []string{l.policy.name, l.name, override}
+	for i := range c.by {
+		parts = append(parts, c.by[i].identity)
+	}
+	return fmt.Sprintf("%+q", parts)
+}
+
+func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit, inherited counting) (tiers []tier) {
+	if !c.fits(at, len(specs), v1alpha1.MaxOverrides) {
+		return nil
+	}
+	names := map[string]bool{}
+	for i := range specs {
+		at, spec, own := at.Index(i), &specs[i], inherited
+		c.uniqueName(at.Child("name"), spec.Name, names)
+		var when *match
+		if spec.When == nil {
+			c.add(field.Required(at.Child("when"), "say which requests the override is for"))
+		} else {
+			when = c.match(at.Child("when"), spec.When, forOverride)
+		}
+		if spec.By != nil {
+			own.by = c.keys(at.Child("by"), spec.By)
+		}
+		if spec.Queue != nil {
+			own.queue = c.queue(at.Child("queue"), spec.Queue, l.policy)
+		}
+		tiers = append(tiers, tier{when, own.by, c.rule(at, &spec.Algorithm, own.counterName(l, spec.Name), own.queue)})
+	}
+	return tiers
+}
+
+// tierFor returns the first override that matches, or else the limit's own tier.
+func (l *limit) tierFor(c *Check) *tier {
+	last := len(l.tiers) - 1
+	for i := range last {
+		if l.tiers[i].when.holds(c, l.counts) {
+			return &l.tiers[i]
+		}
+	}
+	return &l.tiers[last]
+}
+
+func (l *limit) costOf(c *Check) int64 {
+	if l.costExpression == nil {
+		return l.cost
+	}
+	cost, ok := l.costExpression.cost(c)
+	if !ok {
+		l.counts.ExpressionErrors.Add(1)
+		return 1
+	}
+	return cost
+}
