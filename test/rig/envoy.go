@@ -24,8 +24,6 @@ type EnvoyOptions struct {
 	Headgates []netip.AddrPort
 	// Edits are applied in order.
 	Edits []Edit
-	// Wrapper is a command that runs Envoy, such as taskset with its arguments.
-	Wrapper []string
 }
 
 // Envoy is a running Envoy with one worker.
@@ -49,9 +47,8 @@ func (r *Rig) StartEnvoy(ctx context.Context, options EnvoyOptions) (*Envoy, err
 	if err != nil {
 		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
 	}
-	command := slices.Concat(options.Wrapper,
-		[]string{binary, "--concurrency", "1", "--disable-hot-restart", "--log-level", "error", "--config-yaml", string(config)})
-	process, err := r.Start(ctx, "envoy", exec.Command(command[0], command[1:]...), Accepts(options.Listen))
+	cmd := exec.Command(binary, "--concurrency", "1", "--disable-hot-restart", "--log-level", "error", "--config-yaml", string(config))
+	process, err := r.Start(ctx, "envoy", cmd, Accepts(options.Listen))
 	if err != nil {
 		return nil, err
 	}

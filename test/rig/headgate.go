@@ -2,7 +2,6 @@ package rig
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/netip"
@@ -18,15 +17,11 @@ type Headgate struct {
 
 // StartHeadgate runs serve, a `headgate serve` command to which it adds free addresses, and waits until it is ready.
 func (r *Rig) StartHeadgate(ctx context.Context, serve *exec.Cmd) (*Headgate, error) {
-	h := new(Headgate)
-	var errs [3]error
-	h.GRPC, errs[0] = FreeAddr()
-	h.Metrics, errs[1] = FreeAddr()
-	h.Admin, errs[2] = FreeAddr()
-	err := errors.Join(errs[:]...)
+	addrs, err := FreeAddrs(3)
 	if err != nil {
 		return nil, err
 	}
+	h := &Headgate{GRPC: addrs[0], Metrics: addrs[1], Admin: addrs[2]}
 	serve.Args = append(serve.Args,
 		"--listen", h.GRPC.String(), "--metrics-listen", h.Metrics.String(), "--admin-listen", h.Admin.String())
 	h.Process, err = r.Start(ctx, "headgate", serve, h.Ready)

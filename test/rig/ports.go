@@ -33,6 +33,17 @@ func FreeAddr() (netip.AddrPort, error) {
 	return netip.AddrPort{}, errors.New("found no free port on loopback")
 }
 
+// FreeAddrs returns n such addresses.
+func FreeAddrs(n int) (addrs []netip.AddrPort, err error) {
+	addrs = make([]netip.AddrPort, n)
+	for i := range addrs {
+		if addrs[i], err = FreeAddr(); err != nil {
+			return nil, err
+		}
+	}
+	return addrs, nil
+}
+
 // IsFree reports whether a program could listen on addr.
 func IsFree(addr netip.AddrPort) bool {
 	listener, err := net.Listen("tcp", addr.String())

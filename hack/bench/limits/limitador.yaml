@@ -1,0 +1,5 @@
+- {namespace: one, max_value: 1000000000, seconds: 86400, conditions: [], variables: ["descriptors[0].api_key"]}
+- {namespace: three, max_value: 1000000000, seconds: 1, conditions: [], variables: ["descriptors[0].api_key"]}
+- {namespace: three, max_value: 1000000000, seconds: 86400, conditions: [], variables: ["descriptors[0].api_key"]}
+- {namespace: three, max_value: 1000000000, seconds: 60, conditions: [], variables: []}
+- {namespace: flood, max_value: 1, seconds: 86400, conditions: [], variables: ["descriptors[0].api_key"]}
