@@ -1,0 +1,61 @@
+package authz
+
+import (
+	"context"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"headgate.dev/headgate/internal/policy"
+)
+
+// call is what one Check needs. It is used again, so a check allocates nothing.
+type call struct {
+	message  incoming
+	check    policy.Check
+	metadata []byte
+	// decodeMetadata is made once, as making a closure allocates.
+	decodeMetadata func() (map[string]any, error)
+}
+
+var calls = sync.Pool{New: func() any {
+	c := &call{}
+	c.decodeMetadata = func() (map[string]any, error) { return decodeMetadata(c.metadata) }
+	return c
+}}
+
+func (c *call) recycle() {
+	c.check.Reset()
+	c.metadata = nil
+	c.message.free()
+	calls.Put(c)
+}
+
+// check handles Authorization.Check. As a stream's handler, unlike a unary one, it learns whether the reply was sent.
+func (s *Server) check(_ any, stream grpc.ServerStream) error {
+	c := calls.Get().(*call)
+	defer c.recycle()
+	err := stream.RecvMsg(&c.message)
+	if err != nil {
+		return err
+	}
+	if c.metadata, err = scanRequest(c.message.ReadOnlyData(), &c.check.Request); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	c.check.Metadata = c.decodeMetadata
+
+	ctx := stream.Context()
+	if err := s.engine.Decide(ctx, &c.check); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	reply := newOutgoing()
+	reply.checkResponse(&c.check)
+	if err = stream.SendMsg(reply); err != nil {
+		if err := s.engine.Undo(context.WithoutCancel(ctx), &c.check); err != nil {
+			s.log.Warn("cannot refund a check that Envoy cancelled", "error", err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package authz
+
+import (
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"google.golang.org/protobuf/proto"
+
+	"headgate.dev/headgate/internal/policy"
+)
+
+// Field numbers in a CheckRequest.
+const (
+	requestAttributes = 1
+
+	attributeSource        = 1
+	attributeRequest       = 4
+	attributeContext       = 10
+	attributeMetadata      = 11
+	attributeRouteMetadata = 13
+
+	peerAddress   = 1
+	peerPrincipal = 4
+	addressSocket = 1
+	socketAddress = 2
+
+	requestHTTP    = 2
+	httpMethod     = 2
+	httpHeaders    = 3
+	httpPath       = 4
+	httpHost       = 5
+	httpHeaderMap  = 13
+	headerMapEntry = 1
+	headerRawValue = 3
+)
+
+// scanRequest fills in r from a CheckRequest, and returns its encoded metadata. Both point into message.
+func scanRequest(message []byte, r *policy.Request) (metadata []byte, err error) {
+	var malformed bool
+	for s := (scanner{rest: message, malformed: &malformed}).inner(requestAttributes); s.next(); {
+		switch s.field() {
+		case attributeSource:
+			peer := s.enter()
+			r.Peer = peer.inner(peerAddress).inner(addressSocket).inner(socketAddress).text()
+			r.Principal = peer.inner(peerPrincipal).text()
+		case attributeRequest:
+			scanHTTP(s.enter().inner(requestHTTP), r)
+		case attributeContext:
+			name, value := s.entry()
+			r.Context = append(r.Context, policy.Field{Name: name, Value: value.text()})
+		case attributeMetadata:
+			metadata = s.payload
+		case attributeRouteMetadata:
+			r.RouteNamespace = routeNamespace(s.enter())
+		}
+	}
+	if malformed {
+		return nil, errMalformed
+	}
+	return metadata, nil
+}
+
+func scanHTTP(s scanner, r *policy.Request) {
+	for s.next() {
+		switch s.field() {
+		case httpMethod:
+			r.Method = view(s.payload)
+		case httpPath:
+			r.Path = view(s.payload)
+		case httpHost:
+			r.Host = view(s.payload)
+		case httpHeaders:
+			r.Headers = append(r.Headers, scanHeader(s.enter()))
+		case httpHeaderMap: // with encode_raw_headers
+			for headers := s.enter(); headers.find(headerMapEntry); {
+				r.Headers = append(r.Headers, scanHeader(headers.enter()))
+			}
+		}
+	}
+}
+
+// scanHeader reads a map's entry or a HeaderValue, which differ only in that the latter may be raw.
+func scanHeader(s scanner) (header policy.Field) {
+	for s.next() {
+		switch s.field() {
+		case entryKey:
+			header.Name = view(s.payload)
+		case entryValue, headerRawValue:
+			header.Value = view(s.payload)
+		}
+	}
+	return header
+}
+
+// routeNamespace reads what Envoy Gateway says of the object that a route came from.
+func routeNamespace(metadata scanner) string {
+	resources := metadata.lookUp(metadataFilters, "envoy-gateway").lookUp(structFields, "resources")
+	route := resources.inner(valueList).inner(listValues).inner(valueStruct)
+	return route.lookUp(structFields, "namespace").inner(valueString).text()
+}
+
+func decodeMetadata(encoded []byte) (map[string]any, error) {
+	var metadata corev3.Metadata
+	if err := proto.Unmarshal(encoded, &metadata); err != nil {
+		return nil, err
+	}
+	byFilter := make(map[string]any, len(metadata.GetFilterMetadata()))
+	for filter, values := range metadata.GetFilterMetadata() {
+		byFilter[filter] = values
+	}
+	return byFilter, nil
+}

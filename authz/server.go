@@ -1,0 +1,93 @@
+// Package authz serves Envoy's runtime APIs: ext_authz, which asks about each
+// request, and the access-log stream, which says when a request has ended.
+package authz
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"headgate.dev/headgate/internal/policy"
+)
+
+const (
+	// streamWorkers follows the calls in flight, not the cores. A worker keeps its grown stack.
+	streamWorkers = 128
+	// maxMessageSize is twice the most headers that Envoy can be set to accept. A check
+	// that failed for its size would pass unlimited where Envoy fails open.
+	maxMessageSize = 16 << 20
+	// Windows of a fixed size spare Envoy the pings with which gRPC would size them.
+	streamWindow     = 1 << 20
+	connectionWindow = 16 << 20
+	// minPingInterval lets Envoy keep its connections alive. gRPC's default would close them for it.
+	minPingInterval = 100 * time.Millisecond
+)
+
+// Server is the gRPC server.
+type Server struct {
+	engine    *policy.Engine
+	log       *slog.Logger
+	settleLog rate.Sometimes
+	grpc      *grpc.Server
+	health    *health.Server
+	stopping  chan struct{}
+}
+
+// NewServer returns a server that decides by engine.
+func NewServer(engine *policy.Engine, log *slog.Logger) *Server {
+	s := &Server{
+		engine:    engine,
+		log:       log,
+		settleLog: rate.Sometimes{Interval: 10 * time.Second},
+		health:    health.NewServer(),
+		stopping:  make(chan struct{}),
+		// There is no limit on streams: Envoy's first burst comes before it could learn of one, and would fail.
+		grpc: grpc.NewServer(
+			grpc.ForceServerCodecV2(newCodec()),
+			grpc.NumStreamWorkers(streamWorkers),
+			grpc.MaxRecvMsgSize(maxMessageSize),
+			grpc.StaticStreamWindowSize(streamWindow),
+			grpc.StaticConnWindowSize(connectionWindow),
+			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
+		),
+	}
+	s.register(authv3.Authorization_ServiceDesc.ServiceName, grpc.StreamDesc{StreamName: "Check", Handler: s.check})
+	s.register(accesslogv3.AccessLogService_ServiceDesc.ServiceName,
+		grpc.StreamDesc{StreamName: "StreamAccessLogs", Handler: s.accessLogs, ClientStreams: true})
+	grpc_health_v1.RegisterHealthServer(s.grpc, healthServer{s.health, s.stopping})
+	return s
+}
+
+func (s *Server) register(service string, method grpc.StreamDesc) {
+	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{method}}, nil)
+	s.health.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+}
+
+// Serve answers calls until the server is stopped.
+func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
+
+// SetNotServing fails health checks from now on. Other calls are still answered.
+func (s *Server) SetNotServing() { s.health.Shutdown() }
+
+// Stop answers the waiters, ends the streams and lets the checks in flight finish.
+// If ctx ends first, it closes the connections and returns the context's error. Call it once.
+func (s *Server) Stop(ctx context.Context) error {
+	s.SetNotServing()
+	s.engine.Drain()
+	close(s.stopping)
+	cancel := context.AfterFunc(ctx, s.grpc.Stop)
+	s.grpc.GracefulStop()
+	if !cancel() {
+		return ctx.Err()
+	}
+	return nil
+}

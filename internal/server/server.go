@@ -1,0 +1,124 @@
+// Package server runs Headgate's parts together, from the first load to the drain.
+package server
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"headgate.dev/headgate/authz"
+	"headgate.dev/headgate/internal/metrics"
+	"headgate.dev/headgate/internal/policy"
+	"headgate.dev/headgate/limiters"
+)
+
+// Source is where policies come from.
+type Source interface {
+	// Run follows changes until ctx ends.
+	Run(ctx context.Context) error
+	// Invalid returns the number of policies whose latest version is not in force.
+	Invalid() int
+}
+
+// Options configures [Run].
+type Options struct {
+	// Options is the engine's. Run sets its Store.
+	policy.Options
+	// OpenSource returns a source that passes each whole set of policies to publish, one call at a time.
+	OpenSource    func(publish func([]*policy.Policy)) (Source, error)
+	MaxPartitions int
+
+	Listen, MetricsListen, AdminListen string
+	DrainDelay, DrainTimeout           time.Duration
+}
+
+type server struct {
+	Options
+	engine *policy.Engine
+	loaded chan struct{}
+	ready  atomic.Bool
+}
+
+// Run serves until ctx ends, and then drains. It returns early only with an error.
+func Run(ctx context.Context, options Options) error {
+	defer keepHeapRoom()()
+	memory := limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: options.MaxPartitions})
+	options.Store = memory
+	s := &server{Options: options, engine: policy.NewEngine(options.Options), loaded: make(chan struct{})}
+
+	markLoaded := sync.OnceFunc(func() { close(s.loaded) })
+	source, err := s.OpenSource(func(policies []*policy.Policy) {
+		s.engine.Swap(policies)
+		markLoaded()
+	})
+	if err != nil {
+		return err
+	}
+	counts := metrics.Handler(metrics.Sources{Engine: s.engine, Memory: memory, Invalid: source.Invalid})
+
+	// Reloads, probes and metrics go on through the drain.
+	support, stopSupport := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopSupport()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return source.Run(support) })
+	group.Go(func() error { return s.serveHTTP(support, "metrics", s.MetricsListen, s.probes(counts)) })
+	group.Go(func() error { return s.serveHTTP(support, "admin", s.AdminListen, profiles()) })
+	group.Go(func() error {
+		defer stopSupport()
+		return s.serveChecks(ctx)
+	})
+	return group.Wait()
+}
+
+// serveChecks listens only once the policies are loaded. Until then Envoy's
+// connections are refused, and it tries another replica.
+func (s *server) serveChecks(ctx context.Context) error {
+	select {
+	case <-s.loaded:
+	case <-ctx.Done():
+		return nil
+	}
+	listener, err := s.listen("gRPC", s.Listen)
+	if err != nil {
+		return err
+	}
+	checks := authz.NewServer(s.engine, s.Log)
+	failed := make(chan error, 1)
+	go func() { failed <- checks.Serve(listener) }()
+	s.ready.Store(true)
+	s.Log.Info("ready", "policies", len(s.engine.Policies()))
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serving gRPC: %w", err)
+	case <-ctx.Done():
+		s.drain(checks)
+		return nil
+	}
+}
+
+func (s *server) drain(checks *authz.Server) {
+	s.ready.Store(false)
+	checks.SetNotServing()
+	s.Log.Info("draining", "delay", s.DrainDelay.String(), "waiters", s.engine.Waiters())
+	time.Sleep(s.DrainDelay)
+	ctx, cancel := context.WithTimeout(context.Background(), s.DrainTimeout)
+	defer cancel()
+	if err := checks.Stop(ctx); err != nil {
+		s.Log.Warn("closed the connections that outlasted the drain", "timeout", s.DrainTimeout.String())
+	}
+	s.Log.Info("stopped")
+}
+
+func (s *server) listen(name, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the %s port: %w", name, err)
+	}
+	s.Log.Info("listening", "port", name, "address", listener.Addr().String())
+	return listener, nil
+}
