@@ -3,7 +3,9 @@ package v1alpha1
 import "time"
 
 // The bounds of a policy. Schema markers cannot name constants, so they repeat these values,
-// and a test against a real API server keeps the two in step.
+// and a test against a real API server keeps the two in step. Every integer needs a maximum in the
+// schema: the API server does not check that a value fits its Go type, and one that did not would
+// break the decoding of every list that held it.
 const (
 	// MaxCount bounds limits and costs. Up to it, a float64 holds every whole number exactly.
 	MaxCount = 1 << 53

@@ -113,6 +113,7 @@ type Key struct {
 
 	// The position of a path segment, from 1. Segment 2 of /tenants/acme/orders is "acme".
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	PathSegment *int32 `json:"pathSegment,omitempty"`
 

@@ -246,6 +246,7 @@ spec:
                             description: The position of a path segment, from 1. Segment
                               2 of /tenants/acme/orders is "acme".
                             format: int32
+                            maximum: 2147483647
                             minimum: 1
                             type: integer
                           principal:
@@ -431,6 +432,7 @@ spec:
                                   description: The position of a path segment, from
                                     1. Segment 2 of /tenants/acme/orders is "acme".
                                   format: int32
+                                  maximum: 2147483647
                                   minimum: 1
                                   type: integer
                                 principal:
