@@ -1,0 +1,63 @@
+package policyfile
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Fault is one thing wrong with a file. Line, Policy and Field are set as far as they are known.
+type Fault struct {
+	File   string
+	Line   int
+	Policy string // namespace/name
+	Field  string
+	Cause  string
+}
+
+// String gives "file:line: policy: field: cause" as one line that is safe to print to a terminal.
+func (f Fault) String() string {
+	parts := []string{f.place()}
+	for _, part := range []string{f.Policy, f.Field, f.Cause} {
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return printable(strings.Join(parts, ": "))
+}
+
+func (f Fault) place() string {
+	if f.Line == 0 {
+		return f.File
+	}
+	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Faults is an error that lists faults, one a line.
+type Faults []Fault
+
+func (faults Faults) Error() string {
+	var out strings.Builder
+	if len(faults) == 1 {
+		out.WriteString("found 1 fault:")
+	} else {
+		fmt.Fprintf(&out, "found %d faults:", len(faults))
+	}
+	for _, fault := range faults {
+		out.WriteString("\n" + fault.String())
+	}
+	return out.String()
+}
