@@ -48,7 +48,7 @@ func (s *Server) readAccessLogs(stream grpc.ServerStream) error {
 		if err := stream.RecvMsg(message); err != nil {
 			return err
 		}
-		err := scanAccessLogs(message.ReadOnlyData(), settle)
+		err := scanAccessLogs(message.scan(), settle)
 		message.free()
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
@@ -70,9 +70,8 @@ func (s *Server) settle(ctx context.Context, kind datav3.AccessLogType, ticket s
 }
 
 // scanAccessLogs visits each ticket in a StreamAccessLogsMessage. A ticket points into message.
-func scanAccessLogs(message []byte, visit func(kind datav3.AccessLogType, ticket string)) error {
-	var malformed bool
-	for logs := (scanner{rest: message, malformed: &malformed}).inner(messageHTTPLogs); logs.find(logsEntry); {
+func scanAccessLogs(message scanner, visit func(kind datav3.AccessLogType, ticket string)) error {
+	for logs := message.inner(messageHTTPLogs); logs.find(logsEntry); {
 		kind, metadata := scanCommon(logs.enter().inner(entryCommon))
 		for fields := metadata.lookUp(metadataFilters, metadataNamespace); fields.find(structFields); {
 			key, _ := fields.entry()
@@ -81,10 +80,7 @@ func scanAccessLogs(message []byte, visit func(kind datav3.AccessLogType, ticket
 			}
 		}
 	}
-	if malformed {
-		return errMalformed
-	}
-	return nil
+	return message.err()
 }
 
 func scanCommon(s scanner) (kind datav3.AccessLogType, metadata scanner) {

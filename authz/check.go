@@ -41,7 +41,7 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	if c.metadata, err = scanRequest(c.message.ReadOnlyData(), &c.check.Request); err != nil {
+	if c.metadata, err = scanRequest(c.message.scan(), &c.check.Request); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	c.check.Metadata = c.decodeMetadata

@@ -30,7 +30,15 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 }
 
 // incoming is a message that has not been decoded.
-type incoming struct{ mem.Buffer }
+type incoming struct {
+	mem.Buffer
+	malformed bool // kept here, as a scanner's own would be allocated
+}
+
+func (m *incoming) scan() scanner {
+	m.malformed = false
+	return scanner{rest: m.ReadOnlyData(), malformed: &m.malformed}
+}
 
 // free gives the bytes back to gRPC. Nothing may point into them afterwards.
 func (m *incoming) free() {

@@ -33,9 +33,8 @@ const (
 )
 
 // scanRequest fills in r from a CheckRequest, and returns its encoded metadata. Both point into message.
-func scanRequest(message []byte, r *policy.Request) (metadata []byte, err error) {
-	var malformed bool
-	for s := (scanner{rest: message, malformed: &malformed}).inner(requestAttributes); s.next(); {
+func scanRequest(message scanner, r *policy.Request) (metadata []byte, err error) {
+	for s := message.inner(requestAttributes); s.next(); {
 		switch s.field() {
 		case attributeSource:
 			peer := s.enter()
@@ -52,10 +51,7 @@ func scanRequest(message []byte, r *policy.Request) (metadata []byte, err error)
 			r.RouteNamespace = routeNamespace(s.enter())
 		}
 	}
-	if malformed {
-		return nil, errMalformed
-	}
-	return metadata, nil
+	return metadata, message.err()
 }
 
 func scanHTTP(s scanner, r *policy.Request) {

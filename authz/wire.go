@@ -44,6 +44,14 @@ const (
 	varintType = uint64(protowire.VarintType)
 )
 
+// err reports on all that this scanner and its relatives have read.
+func (s *scanner) err() error {
+	if *s.malformed {
+		return errMalformed
+	}
+	return nil
+}
+
 // next moves to the next field, and reports whether there is one.
 func (s *scanner) next() bool {
 	if len(s.rest) == 0 {

@@ -1,6 +1,9 @@
 package policy
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // A header, a query parameter or a cookie may be sent more than once. The look-ups
 // here return all its values, in a slice that is valid until the next look-up.
@@ -22,8 +25,7 @@ func (c *Check) headerValues(name string, whole stringSet) []string {
 			c.addValue(header.Value)
 			continue
 		}
-		for value, rest, more := "", header.Value, true; more; {
-			value, rest, more = cutJoined(rest)
+		for value := range splitJoined(header.Value) {
 			c.addValue(value)
 		}
 	}
@@ -71,8 +73,7 @@ func (c *Check) eachCookie(visit func(name, value string)) {
 		if c.Headers[i].Name != "cookie" {
 			continue
 		}
-		for line, rest, more := "", c.Headers[i].Value, true; more; {
-			line, rest, more = cutJoined(rest)
+		for line := range splitJoined(c.Headers[i].Value) {
 			for cookie := range strings.SplitSeq(line, ";") {
 				if name, value, ok := strings.Cut(cookie, "="); ok {
 					visit(strings.TrimSpace(name), unquote(strings.TrimSpace(value)))
@@ -89,16 +90,19 @@ func unquote(value string) string {
 	return value
 }
 
-// cutJoined cuts at the first comma that no space follows, which is how Envoy joins a repeated header.
-func cutJoined(text string) (first, rest string, found bool) {
-	for from := 0; ; {
-		i := strings.IndexByte(text[from:], ',')
-		if i < 0 {
-			return text, "", false
+// splitJoined splits at each comma that no space follows, which is how Envoy joins a repeated header.
+func splitJoined(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start := 0
+		for i := range len(text) {
+			if text[i] == ',' && (i+1 == len(text) || text[i+1] != ' ') {
+				if !yield(text[start:i]) {
+					return
+				}
+				start = i + 1
+			}
 		}
-		if from += i + 1; from == len(text) || text[from] != ' ' {
-			return text[:from-1], text[from:], true
-		}
+		yield(text[start:])
 	}
 }
 

@@ -1,0 +1,92 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestFaults(t *testing.T) {
+	limit := func(fields string) string { return fmt.Sprintf("limits: [{name: l, unlimited: {}, %s}]", fields) }
+	algorithm := func(fields string) string { return fmt.Sprintf("limits: [{name: l, %s}]", fields) }
+	spec := func(fields string) string { return fields + "\n" + limit("cost: 1") }
+	for _, tc := range []struct{ spec, field, cause string }{
+		{`{}`, "limits", "at least one limit"},
+		{spec("mode: shadow"), "mode", `"Enforce", "Shadow"`},
+		{spec("exempt: [{}]"), "exempt[0]", "at least one field"},
+		{spec("trustedProxies: [10.0.0.0/33]"), "trustedProxies[0]", "CIDR"},
+		{spec("response: {status: 200}"), "response.status", "400 to 599"},
+		{spec(`response: {headers: {a: "1\r\nb: 2"}}`), "response.headers[a]", "one line"},
+		{spec(`response: {headers: {"a b": c}}`), "response.headers[a b]", "name"},
+		{spec(`response: {headers: {":status": "200"}}`), "response.headers[:status]", "name"},
+		{spec(`response: {headers: {A: "1", a: "2"}}`), "response.headers[a]", "Duplicate"},
+		{spec(`response: {headers: {Retry-After: "1"}}`), "response.headers[Retry-After]", "Headgate sets"},
+		{spec(`response: {headers: {x-ratelimit-limit: "1"}}`), "response.headers[x-ratelimit-limit]", "rateLimitHeaders"},
+		{spec(`response: {headers: {content-length: "1"}}`), "response.headers[content-length]", "proxy"},
+		{`limits: [{unlimited: {}}]`, "limits[0].name", "Required"},
+		{`limits: [{name: "a/b", unlimited: {}}]`, "limits[0].name", "letters"},
+		{`limits: [{name: a, unlimited: {}}, {name: a, unlimited: {}}]`, "limits[1].name", "Duplicate"},
+		{`limits: [{name: a}]`, "limits[0]", "one of tokenBucket, fixedWindow, slidingWindow, concurrency or unlimited"},
+		{limit("concurrency: {limit: 1}"), "limits[0]", "only one of concurrency and unlimited"},
+		{algorithm("fixedWindow: {window: 1m}"), "limits[0].fixedWindow.limit", "Required"},
+		{algorithm("fixedWindow: {limit: 1}"), "limits[0].fixedWindow.window", "Required"},
+		{algorithm("fixedWindow: {limit: 9007199254740993, window: 1m}"), "limits[0].fixedWindow.limit", "0 to 9007199254740992"},
+		{algorithm("fixedWindow: {limit: 1, window: 1 min}"), "limits[0].fixedWindow.window", `"1m"`},
+		{algorithm("tokenBucket: {limit: 1, tokensPerPeriod: 0, period: 1s}"), "limits[0].tokenBucket.tokensPerPeriod", "from 1"},
+		{algorithm("slidingWindow: {limit: 1, window: 1s, segments: 0}"), "limits[0].slidingWindow.segments", "1 to 1000"},
+		{algorithm("concurrency: {limit: 1, leaseTimeout: 0s}"), "limits[0].concurrency.leaseTimeout", "1ms"},
+		{limit("queue: {}"), "limits[0].queue.limit", "Required"},
+		{limit("queue: {limit: 1, order: FIFO}"), "limits[0].queue.order", "OldestFirst"},
+		{limit("ifMissing: Allow"), "limits[0].ifMissing", "Skip"},
+		{limit("cost: -1"), "limits[0].cost", "from 0"},
+		{limit("cost: 1, costExpression: '1'"), "limits[0]", "only one of cost and costExpression"},
+		{limit("costExpression: request.path"), "limits[0].costExpression", "must give an int, but gives string"},
+		{limit("by: [{}]"), "limits[0].by[0]", "give one of"},
+		{limit("by: [{header: a, query: b}]"), "limits[0].by[0]", "only one of header and query"},
+		{limit("by: [{header: 'a:'}]"), "limits[0].by[0].header", "name"},
+		{limit("by: [{cookie: 'a='}]"), "limits[0].by[0].cookie", "name"},
+		{limit("by: [{pathSegment: 0}]"), "limits[0].by[0].pathSegment", "from 1"},
+		{limit("by: [{clientIP: {ipv4Prefix: 33}}]"), "limits[0].by[0].clientIP.ipv4Prefix", "0 to 32"},
+		{limit("by: [{cel: request.headers}]"), "limits[0].by[0].cel", "must give a string"},
+		{limit("when: {methods: []}"), "limits[0].when.methods", "empty list"},
+		{limit("when: {methods: ['GET, POST']}"), "limits[0].when.methods[0]", "one HTTP method"},
+		{limit("when: {hosts: ['https://a.b']}"), "limits[0].when.hosts[0]", "scheme"},
+		{limit("when: {hosts: ['a.*.b']}"), "limits[0].when.hosts[0]", "*.example.com"},
+		{limit("when: {paths: [a]}"), "limits[0].when.paths[0]", "begin with /"},
+		{limit("when: {paths: ['/a?b']}"), "limits[0].when.paths[0]", "query"},
+		{limit("when: {pathPrefixes: ['/a/*']}"), "limits[0].when.pathPrefixes[0]", "not a wildcard"},
+		{limit("when: {pathRegex: 'a)|(b'}"), "limits[0].when.pathRegex", "unexpected )"},
+		{limit("when: {headers: {a: []}}"), "limits[0].when.headers[a]", "empty list"},
+		{limit("when: {principals: ['']}"), "limits[0].when.principals[0]", "without a certificate"},
+		{limit("when: {cel: request.nope == 1}"), "limits[0].when.cel", "request.path"},
+		{limit("when: {cel: 'request.path =='}"), "limits[0].when.cel", "1:16: Syntax error"},
+		{limit("when: {cel: request.path == 1}"), "limits[0].when.cel", "no matching overload"},
+		{limit(`when: {cel: 'request.path.matches("(")'}`), "limits[0].when.cel", "matches"},
+		{limit("overrides: [{name: o, unlimited: {}}]"), "limits[0].overrides[0].when", "Required"},
+		{limit("overrides: [{name: o, when: {paths: [/]}}]"), "limits[0].overrides[0]", "give one of"},
+	} {
+		t.Run(tc.field, func(t *testing.T) {
+			p, faults := Compile(object(t, "api", tc.spec), "default")
+			if p != nil || len(faults) != 1 || faults[0].Field != "spec."+tc.field || !strings.Contains(faults[0].Error(), tc.cause) {
+				t.Errorf("%s\ngot %v\nwant one fault that says %q", tc.spec, faults, tc.cause)
+			}
+		})
+	}
+}
+
+func TestEveryFaultIsReportedAtOnce(t *testing.T) {
+	_, faults := Compile(object(t, "shop/API", `
+global: true
+limits:
+- {name: a, when: {paths: [x], cel: "1"}, fixedWindow: {limit: -1, window: soon}}
+- {name: b}`), "root")
+	var got []string
+	for _, fault := range faults {
+		got = append(got, fault.Field)
+	}
+	want := "metadata.name spec.global spec.limits[0].when.cel spec.limits[0].when.paths[0] " +
+		"spec.limits[0].fixedWindow.limit spec.limits[0].fixedWindow.window spec.limits[1]"
+	if strings.Join(got, " ") != want {
+		t.Errorf("got faults in %v, want %v", got, want)
+	}
+}
