@@ -36,15 +36,15 @@ func (d Duration) Parse() (time.Duration, error) {
 	}
 	var total time.Duration
 	for _, term := range durationTerm.FindAllStringSubmatch(string(d), -1) {
-		number, unit, scale := term[1], term[2], time.Duration(1)
+		number, unit, scale := term[1], term[2], int64(1)
 		if unit == "d" {
 			unit, scale = "h", 24
 		}
 		part, err := time.ParseDuration(number + unit)
-		if err != nil || part > (MaxDuration-total)/scale {
+		if err != nil || int64(part) > int64(MaxDuration-total)/scale {
 			return 0, errDurationRange
 		}
-		total += part * scale
+		total += time.Duration(int64(part) * scale)
 	}
 	if total < MinDuration {
 		return 0, errDurationRange
