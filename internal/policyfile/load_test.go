@@ -198,6 +198,8 @@ func TestANearMissIsNeverSkipped(t *testing.T) {
 		{"headgate.dev/v1alpha1", "v1", "must be headgate.dev/v1alpha1"},
 		{"kind: RateLimitPolicy\n", "", "kind: Required"},
 		{"apiVersion: headgate.dev/v1alpha1\n", "", "apiVersion: Required"},
+		{"  limits:", "\tlimits:", "p.yaml:5: not valid YAML…not tabs"},
+		{"kind: ", "kind:\u00a0", "not valid YAML…no-break spaces"},
 		{"kind:", "Kind:", `did you mean "kind"?`},
 		{"name: a}", "name: a, namepsace: shop}", `did you mean "namespace"?`},
 		{"spec:\n", "spec:\n  global: maybe\n", "must be true or false"},

@@ -47,7 +47,7 @@ func (p *fileParser) addSection(section []byte) {
 		p.addObject(root)
 	}
 	if err != nil {
-		p.fault(splitSyntaxError(err))
+		p.fault(explainSyntaxError(err, section))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 var (
 	documentStart = regexp.MustCompile(`^---(\s|$)`)
+	tabIndent     = regexp.MustCompile(`(?m)^ *\t+[\w-]`)
 	syntaxError   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 )
 
@@ -53,11 +54,19 @@ func parseSection(section []byte) ([]*yaml.Node, error) {
 	}
 }
 
-// splitSyntaxError takes the line out of the parser's message, which leaves it out for the first.
-func splitSyntaxError(err error) (line int, cause string) {
+// explainSyntaxError takes the line out of the parser's message, which leaves it out for the
+// first, and names a cause that the eye cannot see.
+func explainSyntaxError(err error, section []byte) (line int, cause string) {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	line, _ = strconv.Atoi(parts[1])
-	return max(line, 1), "not valid YAML: " + parts[2]
+	cause = "not valid YAML: " + parts[2]
+	switch {
+	case tabIndent.Match(section):
+		cause += "; indent with spaces, not tabs"
+	case bytes.ContainsRune(section, '\u00a0'):
+		cause += "; the document has no-break spaces (U+00A0), so retype them as spaces"
+	}
+	return max(line, 1), cause
 }
 
 // expansion measures what a file's aliases would add to it, without expanding them.
