@@ -50,7 +50,9 @@ static_resources:
                 retry_policy:
                   num_retries: 2
                   retry_on: connect-failure,refused-stream
-                  retry_back_off: {base_interval: 0.005s}
+                  # Envoy also uses max_interval as the timeout of each try, so keep it above `timeout`.
+                  # Left out, it is ten times base_interval: every wait would end after 50 ms, as a failed check.
+                  retry_back_off: {base_interval: 0.005s, max_interval: 3600s}
               # Traffic passes while Headgate is down. Set this to false and it gets
               # status_on_error, whose default would be a misleading 403.
               failure_mode_allow: true
