@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -51,10 +52,16 @@ func headgateCommand(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// starting lets one gateway start at a time. A start takes a whole core, and several at once
+// would make the tests that watch the clock late.
+var starting sync.Mutex
+
 // startGateway runs `headgate serve` with these flags behind an Envoy that fails closed.
 // Its route names the policy default/api, unless an edit says otherwise.
 func startGateway(t *testing.T, r *rig.Rig, flags []string, edits ...rig.Edit) *gateway {
 	t.Helper()
+	starting.Lock()
+	defer starting.Unlock()
 	headgate, err := r.StartHeadgate(t.Context(), headgateCommand(append([]string{"serve"}, flags...)...))
 	must(t, err)
 	backend, err := r.StartBackend()
