@@ -28,7 +28,7 @@ linters:
     depguard:
       rules:
         limiters:
-          files: ["**/limiters/**"]
+          files: ["${config-path}/limiters/**"]
           list-mode: lax
           allow: [headgate.dev/headgate/limiters]
           deny:
@@ -37,13 +37,13 @@ linters:
             - {pkg: k8s.io, desc: the library's users must not compile Kubernetes}
             - {pkg: sigs.k8s.io, desc: the library's users must not compile Kubernetes}
         api:
-          files: ["**/api/v1*/**"]
+          files: ["${config-path}/api/**"]
           list-mode: lax
           allow: [headgate.dev/headgate/api]
           deny:
             - {pkg: headgate.dev/headgate, desc: the CRD's types import nothing of ours}
         policy:
-          files: ["**/internal/policy/**"]
+          files: ["${config-path}/internal/policy/**"]
           list-mode: lax
           deny:
             - {pkg: google.golang.org/grpc, desc: policy knows no transport}
@@ -53,12 +53,12 @@ linters:
             - {pkg: headgate.dev/headgate/controllers, desc: controllers call policy and never the reverse}
             - {pkg: headgate.dev/headgate/internal/policyfile, desc: policy files call policy and never the reverse}
         envoy:
-          files: ["!**/authz/**", "!**/hack/**", "!**/test/*.go", "!**/test/rig/**"]
+          files: ["!${config-path}/authz/**", "!${config-path}/hack/**", "!${config-path}/test/**"]
           list-mode: lax
           deny:
             - {pkg: github.com/envoyproxy, desc: only authz speaks Envoy's APIs}
         product:
-          files: ["!$test", "!**/hack/**", "!**/test/rig/**"]
+          files: ["!$test", "!${config-path}/hack/**", "!${config-path}/test/**"]
           list-mode: lax
           deny:
             - {pkg: headgate.dev/headgate/hack, desc: the product does not depend on its tools}
