@@ -63,13 +63,13 @@ type SlidingWindow struct {
 }
 
 func (w SlidingWindow) rule() (Rule, error) {
-	segments := time.Duration(cmp.Or(w.Segments, DefaultSegments))
+	segments := int64(cmp.Or(w.Segments, DefaultSegments))
 	// Rounding down keeps a window of whole seconds from being reported as one second more.
-	segment := w.Window / segments
-	r := Rule{kind: slidingWindow, limit: w.Limit, tick: int64(segment), span: int64(segment * segments), queue: w.Queue}
+	segment := int64(w.Window) / segments
+	r := Rule{kind: slidingWindow, limit: w.Limit, tick: segment, span: segment * segments, queue: w.Queue}
 	return r, errors.Join(
 		inRange("Segments", w.Segments, 0, MaxSegments),
-		inRange("Window", w.Window, max(segments, 1), maxDuration))
+		inRange("Window", w.Window, time.Duration(max(segments, 1)), maxDuration))
 }
 
 // Concurrency admits Limit permits at once. They return when their lease is released.

@@ -11,7 +11,8 @@ import (
 type Claim struct {
 	// The caller sets these.
 
-	Rule      *Rule
+	Rule *Rule
+	// Partition is a hash of the key, as from [HashID], or zero if there is no key.
 	Partition ID
 	// Cost is the number of permits. A cost of 0 needs one free permit, takes none and never waits.
 	Cost int64

@@ -16,14 +16,16 @@ type customPartitions[K comparable] struct {
 	mu     sync.Mutex
 	closed bool
 	byKey  map[K]*customPartition
+	peak   int // the most keys that byKey has held
 	// due has each key once, in the order in which they are next looked at.
 	// So a sweep touches only those whose time has come.
 	due list.List // of *dueKey[K]
 }
 
 type dueKey[K comparable] struct {
-	key K
-	at  time.Time
+	key       K
+	partition *customPartition // kept here too, as a key such as NaN is never found again
+	at        time.Time
 }
 
 type customPartition struct {
@@ -34,7 +36,7 @@ type customPartition struct {
 func (p *customPartition) unpin() { p.calls.Add(-1) }
 
 func newCustomPartitions[K comparable]() *customPartitions[K] {
-	c := &customPartitions[K]{}
+	c := &customPartitions[K]{byKey: map[K]*customPartition{}}
 	whileAlive(c, sweepInterval, (*customPartitions[K]).sweep)
 	return c
 }
@@ -51,11 +53,9 @@ func (c *customPartitions[K]) plan(key K, create func(K) Limiter, r *request) er
 		if p = (&customPartition{limiter: create(key)}); p.limiter == nil {
 			return errors.New("limiters: a custom partition's limiter is nil")
 		}
-		if c.byKey == nil {
-			c.byKey = map[K]*customPartition{}
-		}
 		c.byKey[key] = p
-		c.due.PushBack(&dueKey[K]{key, time.Now().Add(customIdleTime)})
+		c.peak = max(c.peak, len(c.byKey))
+		c.due.PushBack(&dueKey[K]{key, p, time.Now().Add(customIdleTime)})
 	}
 	p.calls.Add(1)
 	r.pins = append(r.pins, p)
@@ -81,20 +81,25 @@ func (c *customPartitions[K]) visitNext(now time.Time) (idle Limiter, visited bo
 		return nil, false
 	}
 	next := front.Value.(*dueKey[K])
-	p := c.byKey[next.key]
-	if p != nil && !p.idle() {
+	if !next.partition.idle() {
 		next.at = now.Add(customIdleTime)
 		c.due.MoveToBack(front)
 		return nil, true
 	}
 	c.due.Remove(front)
-	if delete(c.byKey, next.key); c.due.Len() == 0 {
-		c.byKey = nil // a map never gives memory back
+	if delete(c.byKey, next.key); c.due.Len() <= c.peak/4 {
+		c.shrinkLocked()
 	}
-	if p == nil { // a key such as NaN is never found again
-		return nil, true
+	return next.partition.limiter, true
+}
+
+// shrinkLocked replaces the map, which never gives memory back.
+func (c *customPartitions[K]) shrinkLocked() {
+	c.byKey, c.peak = make(map[K]*customPartition, c.due.Len()), c.due.Len()
+	for e := c.due.Front(); e != nil; e = e.Next() {
+		due := e.Value.(*dueKey[K])
+		c.byKey[due.key] = due.partition
 	}
-	return p.limiter, true
 }
 
 func (p *customPartition) idle() bool {

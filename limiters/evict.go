@@ -73,6 +73,8 @@ func (s *shard) sweepBatch(now uint32) (removed int, more bool) {
 // makeRoom drops counters for the n that claims have added. It tries for one
 // more, which takes back any excess from a time when none could be dropped.
 func (m *Memory) makeRoom(n int, claims []Claim) {
+	m.evicting.Lock()
+	defer m.evicting.Unlock()
 	for range n + 1 {
 		if m.count.Load() <= m.max {
 			return
@@ -85,12 +87,12 @@ func (m *Memory) makeRoom(n int, claims []Claim) {
 	}
 }
 
-// drop removes a counter, unless it was used after it was picked.
+// drop removes a counter, unless it was used or waited for after it was picked.
 func (m *Memory) drop(victim *slot) {
 	s := &m.shards[m.shardIndex(&victim.id)]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i, found := s.table.find(&victim.id); found && s.table.slots[i] == *victim {
+	if i, found := s.table.find(&victim.id); found && s.table.slots[i] == *victim && !m.awaited(victim.id) {
 		s.removeLocked(i)
 		m.count.Add(-1)
 		if victim.expires > second(m.now()) {

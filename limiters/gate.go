@@ -2,6 +2,7 @@ package limiters
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -59,6 +60,8 @@ const (
 	ReasonClosed    = "the limiter was closed"
 )
 
+var errSameCounter = errors.New("limiters: two claims of a request are on the same counter")
+
 // sequence orders gates by creation, and waiters by arrival across gates.
 var sequence atomic.Uint64
 
@@ -73,7 +76,7 @@ func NewGate(store Store, options GateOptions) *Gate {
 
 // Acquire decides a request at once.
 func (g *Gate) Acquire(ctx context.Context, claims []Claim) (Verdict, error) {
-	if err := g.adopt(claims); err != nil {
+	if err := g.begin(claims); err != nil {
 		return Verdict{}, err
 	}
 	return attempt(ctx, Take, claims, newcomer)
@@ -82,7 +85,7 @@ func (g *Gate) Acquire(ctx context.Context, claims []Claim) (Verdict, error) {
 // Wait decides a request, and lets it wait its turn if its queues allow. If ctx ends
 // first, nothing is charged and the error is the context's.
 func (g *Gate) Wait(ctx context.Context, claims []Claim) (Verdict, error) {
-	if err := g.adopt(claims); err != nil {
+	if err := g.begin(claims); err != nil {
 		return Verdict{}, err
 	}
 	return wait(ctx, claims)
@@ -111,7 +114,11 @@ func (g *Gate) SetRules(rules []*Rule) {
 		byID[r.id] = r
 	}
 	g.rules.Store(&byID)
-	g.serveAll()
+	for _, q := range g.allQueues() {
+		if r := byID[q.rule]; r != nil {
+			q.serveIn(r.queue.Order)
+		}
+	}
 }
 
 // Drain answers every waiter now, and lets nobody wait from now on.
@@ -127,6 +134,19 @@ func (g *Gate) Waiters() int { return int(g.waiters.Load()) }
 func (g *Gate) close() {
 	g.closed.Store(true)
 	g.serveAll()
+}
+
+// begin readies claims, which may have been used before, for a new request.
+func (g *Gate) begin(claims []Claim) error {
+	for i := range claims {
+		claims[i].Charged = false
+		for j := range i {
+			if claims[i].counter() == claims[j].counter() {
+				return errSameCounter
+			}
+		}
+	}
+	return g.adopt(claims)
 }
 
 func (g *Gate) adopt(claims []Claim) error {

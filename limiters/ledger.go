@@ -134,6 +134,10 @@ func (s *State) releaseLease(receipt Receipt) {
 		s.Used -= s.Holds[i].Permits
 		s.Holds[i].Permits = 0
 	}
+	// Keeping the last hold a live one says at a glance when the latest lease ends.
+	for len(s.Holds) > 0 && s.Holds[len(s.Holds)-1].Permits == 0 {
+		s.Holds = s.Holds[:len(s.Holds)-1]
+	}
 }
 
 func (r *Rule) renewLease(s *State, now int64, receipt Receipt) {

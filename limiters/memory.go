@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/bits"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -36,7 +37,10 @@ type Memory struct {
 
 	count   atomic.Int64
 	dropped atomic.Uint64
-	shards  [shardCount]shard
+	// evicting is taken before any shard's lock. Two evictions at once could pick the
+	// same light counter, and leave a throttled client as the second one's only choice.
+	evicting sync.Mutex
+	shards   [shardCount]shard
 }
 
 // NewMemory returns an empty store.

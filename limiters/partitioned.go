@@ -27,7 +27,7 @@ func NoLimit[K comparable](key K) Partition[K] {
 
 // Custom is the partition with a limiter of your own. The first request for key
 // calls create, which must be quick and return a new limiter. That limiter is
-// closed and dropped once it has been idle for ten seconds.
+// closed and dropped after ten to twenty idle seconds, and never while it is in use.
 func Custom[K comparable](key K, create func(K) Limiter) Partition[K] {
 	return Partition[K]{key: key, create: create}
 }

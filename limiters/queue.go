@@ -2,7 +2,9 @@ package limiters
 
 import (
 	"container/list"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -15,6 +17,7 @@ const newcomer = math.MaxUint64
 type queue struct {
 	gate    *Gate
 	counter ID
+	rule    ID
 	group   string
 
 	// turn is held to join, leave or serve the queue, and so across calls to the store.
@@ -39,7 +42,7 @@ func (g *Gate) useQueue(c *Claim) *queue {
 		if g.queues == nil {
 			g.queues, g.groupWaiters = map[ID]*queue{}, map[string]int{}
 		}
-		q = &queue{gate: g, counter: counter, group: c.Rule.queue.Group}
+		q = &queue{gate: g, counter: counter, rule: c.Rule.id, group: c.Rule.queue.Group}
 		g.queues[counter] = q
 	}
 	q.users++
@@ -131,18 +134,48 @@ func (q *queue) join(w *waiter) bool {
 }
 
 func (q *queue) insertLocked(w *waiter) bool {
-	g, rule := q.gate, &w.claim.Rule.queue
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	q.order = rule.Order
-	for q.permits+w.claim.Cost > rule.Limit || q.atCapLocked() {
-		oldest := waiterAt(q.waiters.Front())
-		if q.order == OldestFirst || oldest == nil || oldest.arrival > w.arrival {
-			return false
-		}
-		q.unlinkLocked(oldest)
-		oldest.turn <- outcome{displaced: true}
+	q.gate.mu.Lock()
+	defer q.gate.mu.Unlock()
+	q.order = w.claim.Rule.queue.Order
+	displaced, found := q.findRoomLocked(w)
+	if !found {
+		return false
 	}
+	for _, old := range displaced {
+		q.unlinkLocked(old)
+	}
+	q.linkLocked(w)
+	// Told any sooner, they could see an empty queue and take the permits that w waits for.
+	for _, old := range displaced {
+		old.turn <- outcome{displaced: true}
+	}
+	return true
+}
+
+// findRoomLocked returns the waiters that must leave for w to join.
+func (q *queue) findRoomLocked(w *waiter) (displaced []*waiter, found bool) {
+	excess := q.permits + w.claim.Cost - w.claim.Rule.queue.Limit
+	for e := q.waiters.Front(); excess > 0 || q.atCapLocked(len(displaced)); e = e.Next() {
+		oldest := waiterAt(e)
+		if q.order == OldestFirst || oldest == nil || oldest.arrival > w.arrival {
+			return nil, false
+		}
+		displaced, excess = append(displaced, oldest), excess-oldest.claim.Cost
+	}
+	return displaced, true
+}
+
+// atCapLocked reports whether a cap on waiters is reached even once some have left this queue.
+func (q *queue) atCapLocked(leaving int) bool {
+	g := q.gate
+	reached := func(n, limit int) bool { return limit > 0 && n-leaving >= limit }
+	return reached(g.Waiters(), g.options.MaxWaiters) ||
+		reached(g.groupWaiters[q.group], g.options.MaxGroupWaiters) ||
+		reached(q.waiters.Len(), g.options.MaxPartitionWaiters)
+}
+
+// linkLocked needs both turn and gate.mu.
+func (q *queue) linkLocked(w *waiter) {
 	e := q.waiters.Back()
 	for e != nil && waiterAt(e).arrival > w.arrival {
 		e = e.Prev()
@@ -153,17 +186,8 @@ func (q *queue) insertLocked(w *waiter) bool {
 		w.place = q.waiters.InsertAfter(w, e)
 	}
 	q.permits += w.claim.Cost
-	g.groupWaiters[q.group]++
-	g.waiters.Add(1)
-	return true
-}
-
-func (q *queue) atCapLocked() bool {
-	g := q.gate
-	reached := func(n, limit int) bool { return limit > 0 && n >= limit }
-	return reached(g.Waiters(), g.options.MaxWaiters) ||
-		reached(g.groupWaiters[q.group], g.options.MaxGroupWaiters) ||
-		reached(q.waiters.Len(), g.options.MaxPartitionWaiters)
+	q.gate.groupWaiters[q.group]++
+	q.gate.waiters.Add(1)
 }
 
 // unlinkLocked needs both turn and gate.mu.
@@ -205,6 +229,16 @@ func (q *queue) serve() {
 	q.serveLocked()
 }
 
+// serveIn serves the queue in an order that holds from now on.
+func (q *queue) serveIn(order Order) {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	q.gate.mu.Lock()
+	q.order = order
+	q.gate.mu.Unlock()
+	q.serveLocked()
+}
+
 // serveLocked gives waiters their turn, and stops at the first that does not fit.
 func (q *queue) serveLocked() {
 	for w := q.head(); w != nil; w = q.head() {
@@ -243,13 +277,13 @@ func serveWaitersOf(claims []Claim) {
 }
 
 func (g *Gate) serveAll() {
-	g.mu.Lock()
-	queues := make([]*queue, 0, len(g.queues))
-	for _, q := range g.queues {
-		queues = append(queues, q)
-	}
-	g.mu.Unlock()
-	for _, q := range queues {
+	for _, q := range g.allQueues() {
 		q.serve()
 	}
+}
+
+func (g *Gate) allQueues() []*queue {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Values(g.queues))
 }

@@ -2,7 +2,6 @@ package limiters
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -96,16 +95,19 @@ func (r *request) wait(ctx context.Context, n int64) (Lease, error) {
 }
 
 func (r *request) take(ctx context.Context, n int64, mayWait bool) (Lease, error) {
+	handedOver := false
+	// Deferred, since a user's limiter may panic.
+	defer func() {
+		if !handedOver {
+			r.releaseCustom()
+			r.recycle()
+		}
+	}()
 	lease, err := r.decide(ctx, n, mayWait)
-	if err != nil || !lease.granted {
-		r.releaseCustom()
-		r.recycle()
+	if err != nil || !lease.granted || len(r.leases) == 0 && !r.holdsLease() {
 		return lease, err
 	}
-	if len(r.leases) == 0 && !r.holdsLease() {
-		r.recycle()
-		return lease, nil
-	}
+	handedOver = true
 	r.unpin()
 	// Only leases are given back; timed permits return by themselves.
 	r.claims = slices.DeleteFunc(r.claims, func(c Claim) bool { return !c.Leased() })
@@ -168,7 +170,7 @@ func (r *request) setCost(n int64) error {
 	for i := range r.claims {
 		c := &r.claims[i]
 		if c.Cost = n; n > c.Rule.limit {
-			return fmt.Errorf("%w: %d permits of %d", ErrExceedsLimit, n, c.Rule.limit)
+			return ErrExceedsLimit // bare, as under a limit of 0 it is every answer and must not allocate
 		}
 	}
 	return nil

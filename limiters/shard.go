@@ -43,6 +43,7 @@ func (s *shard) loadLocked(id *ID, c *Claim) {
 
 func (s *shard) saveLocked(id *ID, c *Claim) {
 	i, found := s.table.find(id)
+	saved := slot{id: *id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: weigh(c)}
 	if c.Rule.hasLedger() {
 		s.saveLedgerLocked(id, c)
 	}
@@ -52,9 +53,8 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 		}
 		return
 	}
-	saved := slot{id: *id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: weigh(c)}
 	if found {
-		// Leases that were taken before an edit may outlast the present timeout.
+		// Other leases may outlast the claim's own.
 		if c.Rule.kind == concurrency {
 			saved.expires = max(saved.expires, s.table.slots[i].expires)
 		}
@@ -87,15 +87,10 @@ func (s *shard) recycleLocked(holds []Hold) {
 	}
 }
 
-func (s *shard) forgetLedgerLocked(id *ID) {
-	if holds, found := s.ledgers[*id]; found {
-		s.recycleLocked(holds)
-		delete(s.ledgers, *id)
-	}
-}
-
 func (s *shard) removeLocked(i int) {
-	s.forgetLedgerLocked(&s.table.slots[i].id)
+	id := s.table.slots[i].id
+	s.recycleLocked(s.ledgers[id])
+	delete(s.ledgers, id)
 	s.table.remove(i)
 }
 
@@ -104,7 +99,8 @@ func (s *shard) resizeLocked(now uint32) {
 	before := len(s.table.slots)
 	s.table.resize(func(counter *slot) bool {
 		if counter.expires <= now {
-			s.forgetLedgerLocked(&counter.id)
+			// Its array is not recycled: another claim of the request being saved may have loaded it.
+			delete(s.ledgers, counter.id)
 		}
 		return counter.expires > now
 	})
@@ -116,13 +112,16 @@ func (s *shard) resizeLocked(now uint32) {
 
 func second(now int64) uint32 { return uint32(now / int64(time.Second)) }
 
-// expiry returns a second by which the claim's counter is as good as new.
+// expiry returns a second by which the claim's counter is as good as new or, for a
+// concurrency limit, by which the claim's own lease has ended.
 func expiry(c *Claim) uint32 {
-	seconds := (c.Now + int64(c.Reset)) / int64(time.Second)
-	if c.Rule.kind == concurrency {
-		seconds = c.Rule.leaseEnd(c.Now) / int64(time.Second)
+	end := c.Now
+	if c.Rule.kind != concurrency {
+		end += int64(c.Reset)
+	} else if i := c.State.findHold(c.Receipt); i >= 0 {
+		end = max(end, c.State.Holds[i].Until)
 	}
-	return uint32(min(seconds+1, math.MaxUint32))
+	return uint32(min(end/int64(time.Second)+1, math.MaxUint32))
 }
 
 // weigh returns the used fraction of the claim's counter. Of two that are used

@@ -47,7 +47,7 @@ func (l *Standalone) TryReplenish() bool {
 	if !l.rule.manual || l.gate.closed.Load() {
 		return false
 	}
-	l.counter.catchUp()
+	l.counter.catchUp(l.rule)
 	l.gate.serveAll()
 	return true
 }
@@ -110,7 +110,7 @@ func (l *loneCounter) commit(claims []Claim) {
 	c := &claims[0]
 	switch {
 	case c.State.Used > 0 && c.Rule.kind == concurrency:
-		l.fullAt = c.Rule.leaseEnd(c.Now)
+		l.fullAt = c.State.Holds[len(c.State.Holds)-1].Until
 	case c.State.Used > 0:
 		l.fullAt = c.Now + int64(c.Reset)
 	default:
@@ -127,10 +127,15 @@ func (l *loneCounter) nowLocked(rule *Rule) int64 {
 	return int64(time.Since(l.epoch))
 }
 
-func (l *loneCounter) catchUp() {
+func (l *loneCounter) catchUp(rule *Rule) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.replenished = int64(time.Since(l.epoch))
+	if l.state.Used > 0 {
+		// Permits that were due earlier return only now.
+		l.fullAt = max(l.fullAt, l.replenished)
+		rule.advance(&l.state, l.replenished)
+	}
 }
 
 func (l *loneCounter) idleFor(rule *Rule) (time.Duration, bool) {

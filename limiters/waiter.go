@@ -83,6 +83,8 @@ func (w *waiter) stay() (Verdict, error) {
 		return w.settle(o)
 	case <-w.ctx.Done():
 	case <-timeout:
+		// A turn that falls on this very instant counts, whichever timer fired first.
+		q.serve()
 	}
 	if !q.leave(w) {
 		return w.settle(<-w.turn)
