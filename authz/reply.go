@@ -46,6 +46,7 @@ var grpcCodes = [len(policy.Verdicts)]codes.Code{
 	policy.Denied:        codes.ResourceExhausted,
 	policy.MissingKey:    codes.InvalidArgument,
 	policy.UnknownPolicy: codes.Internal,
+	policy.StoreFailed:   codes.Unavailable,
 	policy.Cancelled:     codes.Canceled,
 }
 

@@ -1,6 +1,9 @@
 package limiters
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // localStore is a store in this process, whose atomic action can span several stores.
 type localStore interface {
@@ -10,13 +13,20 @@ type localStore interface {
 	commit(claims []Claim)
 }
 
-// do applies op atomically to claims, which are in the order of their gates' ranks.
+// do applies op to claims, which are in the order of their gates' ranks.
 func do(ctx context.Context, op Op, claims []Claim) (bool, error) {
 	if len(claims) == 0 {
 		return true, nil
 	}
 	if g := claims[0].gate; g == claims[len(claims)-1].gate {
 		return g.store.Do(ctx, op, claims)
+	}
+	for i := range claims {
+		if _, ok := claims[i].gate.store.(localStore); !ok {
+			return InTurn(op, claims, func(c *Claim) *Gate { return c.gate }, func(op Op, part []Claim) (bool, error) {
+				return part[0].gate.store.Do(ctx, op, part)
+			})
+		}
 	}
 	return doAcross(op, claims, claims), nil
 }
@@ -36,4 +46,53 @@ func doAcross(op Op, claims, closed []Claim) (granted bool) {
 	granted = doAcross(op, claims, closed[n:])
 	store.commit(closed[:n])
 	return granted
+}
+
+// InTurn is [Store.Do] for claims that no one atomic action can span. It passes each
+// group of them to do, one after the other, and refunds the earlier ones if a later
+// one refuses or fails. So no limit is ever exceeded, but for that moment another
+// request may find the permits taken.
+func InTurn[G comparable](op Op, claims []Claim, group func(*Claim) G, do func(Op, []Claim) (bool, error)) (granted bool, err error) {
+	parts, places := split(claims, group)
+	granted, taken := true, 0
+	for _, part := range parts {
+		step := op
+		if op == Take && !granted {
+			step = Peek // the answer needs every claim's figures
+		}
+		fits, failure := do(step, part)
+		granted, err = granted && fits && failure == nil, errors.Join(err, failure)
+		if op == Take && granted {
+			taken++
+		} else if err != nil && op <= Peek {
+			break
+		}
+	}
+	if !granted {
+		for _, part := range parts[:taken] {
+			_, failure := do(Refund, part)
+			err = errors.Join(err, failure)
+		}
+	}
+	for i, part := range parts {
+		for j := range part {
+			claims[places[i][j]] = part[j]
+		}
+	}
+	return granted, err
+}
+
+// split copies claims into their groups, and says where each came from.
+func split[G comparable](claims []Claim, group func(*Claim) G) (parts [][]Claim, places [][]int) {
+	index := map[G]int{}
+	for i := range claims {
+		g := group(&claims[i])
+		n, found := index[g]
+		if !found {
+			n, index[g] = len(parts), len(parts)
+			parts, places = append(parts, nil), append(places, nil)
+		}
+		parts[n], places[n] = append(parts[n], claims[i]), append(places[n], i)
+	}
+	return parts, places
 }

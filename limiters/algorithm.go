@@ -34,7 +34,7 @@ type TokenBucket struct {
 }
 
 func (b TokenBucket) rule() (Rule, error) {
-	r := Rule{kind: tokenBucket, limit: b.Limit, refill: b.TokensPerPeriod, tick: int64(b.Period), queue: b.Queue}
+	r := Rule{kind: KindTokenBucket, limit: b.Limit, refill: b.TokensPerPeriod, tick: int64(b.Period), queue: b.Queue}
 	return r, errors.Join(
 		inRange("TokensPerPeriod", b.TokensPerPeriod, 1, MaxCount),
 		inRange("Period", b.Period, 1, maxDuration))
@@ -48,12 +48,13 @@ type FixedWindow struct {
 }
 
 func (w FixedWindow) rule() (Rule, error) {
-	r := Rule{kind: fixedWindow, limit: w.Limit, refill: MaxCount, tick: int64(w.Window), queue: w.Queue}
+	r := Rule{kind: KindFixedWindow, limit: w.Limit, refill: MaxCount, tick: int64(w.Window), queue: w.Queue}
 	return r, inRange("Window", w.Window, 1, maxDuration)
 }
 
 // SlidingWindow admits Limit permits in a Window that moves one segment at a
-// time. The permits taken in a segment return when it leaves the window.
+// time. The permits taken in a segment return when it leaves the window. A
+// segment's length is rounded down to whole microseconds.
 type SlidingWindow struct {
 	Limit  int64
 	Window time.Duration
@@ -66,7 +67,10 @@ func (w SlidingWindow) rule() (Rule, error) {
 	segments := int64(cmp.Or(w.Segments, DefaultSegments))
 	// Rounding down keeps a window of whole seconds from being reported as one second more.
 	segment := int64(w.Window) / segments
-	r := Rule{kind: slidingWindow, limit: w.Limit, tick: segment, span: segment * segments, queue: w.Queue}
+	if microsecond := int64(time.Microsecond); segment > microsecond {
+		segment -= segment % microsecond // a shared store's clock has no finer step
+	}
+	r := Rule{kind: KindSlidingWindow, limit: w.Limit, tick: segment, span: segment * segments, queue: w.Queue}
 	return r, errors.Join(
 		inRange("Segments", w.Segments, 0, MaxSegments),
 		inRange("Window", w.Window, time.Duration(max(segments, 1)), maxDuration))
@@ -83,7 +87,7 @@ type Concurrency struct {
 }
 
 func (c Concurrency) rule() (Rule, error) {
-	r := Rule{kind: concurrency, limit: c.Limit, span: int64(c.LeaseTimeout), retryAfter: c.RetryAfter, queue: c.Queue}
+	r := Rule{kind: KindConcurrency, limit: c.Limit, span: int64(c.LeaseTimeout), retryAfter: c.RetryAfter, queue: c.Queue}
 	return r, errors.Join(
 		inRange("LeaseTimeout", c.LeaseTimeout, 0, maxDuration),
 		inRange("RetryAfter", c.RetryAfter, 0, maxDuration))

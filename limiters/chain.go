@@ -13,6 +13,7 @@ import (
 // This package's limiters are charged together, all or nothing, and a request that
 // waits for one holds no permits of the others. Limiters of your own are asked
 // first, in order, and their leases are released if the rest refuse.
+// Links on different stores, of which one is shared, are charged [InTurn].
 // Closing the chain closes its links.
 func Chain(links ...Limiter) Limiter { return chain(slices.Clone(links)) }
 

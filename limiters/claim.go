@@ -32,6 +32,8 @@ type Claim struct {
 	RetryAfter time.Duration
 	// Reset is how long until every permit is free.
 	Reset time.Duration
+	// Skipped reports that the store has failed and the rule is [FailAllow], so the figures above mean nothing.
+	Skipped bool
 
 	// These pass between a gate, its store and [Step].
 
@@ -40,8 +42,9 @@ type Claim struct {
 	State State
 	Now   int64
 
-	gate *Gate
-	wake time.Duration // when a claim that does not fit is worth trying again
+	gate  *Gate
+	local bool          // charged to a [Fallback]'s memory, and not to its store
+	wake  time.Duration // when a claim that does not fit is worth trying again
 }
 
 // Op is what a [Store] is asked to do with a request's claims.
@@ -60,6 +63,7 @@ const (
 
 // Store keeps counters. Do sets each claim's State and Now, calls [Step] and keeps
 // the new states, all as one atomic action, and returns what Step returned.
+// If it cannot, its error wraps [ErrStoreFailed].
 type Store interface {
 	Do(ctx context.Context, op Op, claims []Claim) (granted bool, err error)
 }
@@ -113,13 +117,13 @@ func (c *Claim) advise() {
 	switch {
 	case c.Rule.predictable():
 		c.wake = c.RetryAfter
-	case c.Rule.kind == concurrency && c.State.Used > 0 && c.State.Next < math.MaxInt64:
+	case c.Rule.kind == KindConcurrency && c.State.Used > 0 && c.State.Next < math.MaxInt64:
 		c.wake = time.Duration(c.State.Next - c.Now)
 	}
 }
 
 // Leased reports whether the claim holds permits that must be released.
-func (c *Claim) Leased() bool { return c.Charged && c.Rule.kind == concurrency }
+func (c *Claim) Leased() bool { return c.Charged && c.Rule.kind == KindConcurrency }
 
 // Refuses reports whether the claim is a reason why its request was not granted.
 func (c *Claim) Refuses() bool { return !c.Fits && !c.Shadow }

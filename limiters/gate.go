@@ -65,11 +65,14 @@ var errSameCounter = errors.New("limiters: two claims of a request are on the sa
 // sequence orders gates by creation, and waiters by arrival across gates.
 var sequence atomic.Uint64
 
-// NewGate returns a gate in front of store, which no other gate may use.
+// NewGate returns a gate in front of store. A [Memory] or a [Fallback] can have only one.
 func NewGate(store Store, options GateOptions) *Gate {
 	g := &Gate{store: store, options: options, rank: sequence.Add(1)}
-	if m, ok := store.(*Memory); ok {
-		m.awaited = g.awaited
+	switch store := store.(type) {
+	case *Memory:
+		store.awaited = g.awaited
+	case *Fallback:
+		store.local.awaited = g.awaited
 	}
 	return g
 }

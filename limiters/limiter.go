@@ -9,6 +9,8 @@ import (
 var (
 	// ErrClosed is the error of a request to a limiter that was closed.
 	ErrClosed = errors.New("limiters: the limiter is closed")
+	// ErrStoreFailed is wrapped by the error of a store that could not decide.
+	ErrStoreFailed = errors.New("limiters: the store has failed")
 	// ErrExceedsLimit is the error of a request for more permits than can ever be free.
 	ErrExceedsLimit = errors.New("limiters: the request exceeds the limit")
 )

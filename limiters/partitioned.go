@@ -43,9 +43,21 @@ type Partitioned[R any] struct {
 // resource belongs. The built-in partitions are counted in a [Memory] with these
 // options, which keeps a 128-bit hash of each key and not the key.
 func NewPartitioned[R any, K comparable](partitioner func(R) Partition[K], options MemoryOptions) *Partitioned[R] {
-	gate := NewGate(NewMemory(options), GateOptions{})
-	custom := newCustomPartitions[K]()
 	low, high := maphash.MakeSeed(), maphash.MakeSeed()
+	return newPartitioned(partitioner, NewGate(NewMemory(options), GateOptions{}), func(key K) ID {
+		return makeID(maphash.Comparable(low, key), maphash.Comparable(high, key))
+	})
+}
+
+// NewShared is [NewPartitioned] on a gate whose store other processes may use too. A counter is
+// named by its rule's name and the [HashID] of its key. Limiters on one gate are chained in one
+// call to its store, and closing one of them closes the gate.
+func NewShared[R any](partitioner func(R) Partition[string], gate *Gate) *Partitioned[R] {
+	return newPartitioned(partitioner, gate, func(key string) ID { return HashID([]byte(key)) })
+}
+
+func newPartitioned[R any, K comparable](partitioner func(R) Partition[K], gate *Gate, hash func(K) ID) *Partitioned[R] {
+	custom := newCustomPartitions[K]()
 	return &Partitioned[R]{
 		plan: func(resource R, r *request) error {
 			if gate.closed.Load() {
@@ -53,7 +65,7 @@ func NewPartitioned[R any, K comparable](partitioner func(R) Partition[K], optio
 			}
 			switch p := partitioner(resource); {
 			case p.rule != nil:
-				r.addClaim(gate, p.rule, makeID(maphash.Comparable(low, p.key), maphash.Comparable(high, p.key)))
+				r.addClaim(gate, p.rule, hash(p.key))
 			case p.create != nil:
 				return custom.plan(p.key, p.create, r)
 			case !p.unlimited:

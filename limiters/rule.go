@@ -34,27 +34,29 @@ func (id *ID) words() (low, high uint64) {
 	return binary.LittleEndian.Uint64(id[:8]), binary.LittleEndian.Uint64(id[8:])
 }
 
-type kind uint8
+// Kind is a rule's algorithm.
+type Kind uint8
 
-// The values go into rules' IDs, so they must not change.
+// The values go into rules' IDs, and so into a shared store's keys. They must not change.
 const (
-	tokenBucket   kind = 1
-	fixedWindow   kind = 2
-	slidingWindow kind = 3
-	concurrency   kind = 4
+	KindTokenBucket   Kind = 1
+	KindFixedWindow   Kind = 2
+	KindSlidingWindow Kind = 3
+	KindConcurrency   Kind = 4
 )
 
 // Rule is a validated algorithm. It is immutable and holds no usage, so one
 // Rule serves any number of partitions.
 type Rule struct {
 	id         ID
-	kind       kind
+	kind       Kind
 	limit      int64
 	refill     int64 // permits that a tick returns
 	tick       int64 // a period, a fixed window or a segment, in nanoseconds
 	span       int64 // how long a hold lasts, in nanoseconds; 0 is for ever
 	retryAfter time.Duration
 	queue      Queue
+	onFailure  FailureMode
 	anchored   bool // ticks count from time zero, and not from the first charge
 	manual     bool // time moves only when the owner says so
 }
@@ -71,7 +73,7 @@ func NewRule(name string, algorithm Algorithm) (*Rule, error) {
 	}
 	identity := []byte{byte(r.kind)}
 	// Requests in flight stay in flight whatever their timeout, so it does not name the counter.
-	if r.kind != concurrency {
+	if r.kind != KindConcurrency {
 		identity = binary.BigEndian.AppendUint64(identity, uint64(r.tick))
 		identity = binary.BigEndian.AppendUint64(identity, uint64(r.span))
 	}
@@ -91,10 +93,28 @@ func MustRule(name string, algorithm Algorithm) *Rule {
 // Limit returns the most permits that can be free.
 func (r *Rule) Limit() int64 { return r.limit }
 
-func (r *Rule) hasLedger() bool { return r.kind >= slidingWindow }
+// Shape is what a [Store] must know of a rule to repeat its arithmetic elsewhere.
+type Shape struct {
+	ID    ID
+	Kind  Kind
+	Limit int64
+	// Refill is the number of permits that a tick returns to a bucket or a fixed window.
+	Refill int64
+	// Tick is a period, a fixed window or a segment.
+	Tick time.Duration
+	// Span is how long a hold lasts: a sliding window, or a lease's timeout.
+	Span time.Duration
+}
+
+// Shape returns the rule's arithmetic.
+func (r *Rule) Shape() Shape {
+	return Shape{r.id, r.kind, r.limit, r.refill, time.Duration(r.tick), time.Duration(r.span)}
+}
+
+func (r *Rule) hasLedger() bool { return r.kind >= KindSlidingWindow }
 
 // predictable reports whether the rule knows when permits will return.
-func (r *Rule) predictable() bool { return r.kind != concurrency && !r.manual }
+func (r *Rule) predictable() bool { return r.kind != KindConcurrency && !r.manual }
 
 // firstTickStart is when the period began in which an unused counter is charged.
 func (r *Rule) firstTickStart(now int64) int64 {

@@ -55,7 +55,7 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 	}
 	if found {
 		// Other leases may outlast the claim's own.
-		if c.Rule.kind == concurrency {
+		if c.Rule.kind == KindConcurrency {
 			saved.expires = max(saved.expires, s.table.slots[i].expires)
 		}
 		s.table.slots[i] = saved
@@ -116,7 +116,7 @@ func second(now int64) uint32 { return uint32(now / int64(time.Second)) }
 // concurrency limit, by which the claim's own lease has ended.
 func expiry(c *Claim) uint32 {
 	end := c.Now
-	if c.Rule.kind != concurrency {
+	if c.Rule.kind != KindConcurrency {
 		end += int64(c.Reset)
 	} else if i := c.State.findHold(c.Receipt); i >= 0 {
 		end = max(end, c.State.Holds[i].Until)
@@ -127,7 +127,7 @@ func expiry(c *Claim) uint32 {
 // weigh returns the used fraction of the claim's counter. Of two that are used
 // alike, one that is refusing weighs a little more.
 func weigh(c *Claim) float32 {
-	if c.Rule.kind == concurrency {
+	if c.Rule.kind == KindConcurrency {
 		return pinned
 	}
 	used := float32(c.State.Used) / float32(max(c.Rule.limit, 1))

@@ -34,7 +34,7 @@ func NewManual(algorithm Algorithm) (*Standalone, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.rule.kind == concurrency {
+	if l.rule.kind == KindConcurrency {
 		return nil, errors.New("limiters: a concurrency limit has nothing to replenish")
 	}
 	l.rule.manual = true
@@ -109,7 +109,7 @@ func (l *loneCounter) open(claims []Claim) {
 func (l *loneCounter) commit(claims []Claim) {
 	c := &claims[0]
 	switch {
-	case c.State.Used > 0 && c.Rule.kind == concurrency:
+	case c.State.Used > 0 && c.Rule.kind == KindConcurrency:
 		l.fullAt = c.State.Holds[len(c.State.Holds)-1].Until
 	case c.State.Used > 0:
 		l.fullAt = c.Now + int64(c.Reset)

@@ -22,7 +22,7 @@ func (s *State) reset() {
 
 // advance returns the permits that have come back by now.
 func (r *Rule) advance(s *State, now int64) {
-	if r.kind == tokenBucket {
+	if r.kind == KindTokenBucket {
 		// A bucket whose limit was lowered is empty, not in debt.
 		s.Used = min(s.Used, r.limit)
 	}
@@ -38,9 +38,9 @@ func (r *Rule) advance(s *State, now int64) {
 // charge takes n permits, and returns what refund needs to give them back.
 func (r *Rule) charge(s *State, now, n int64) (receipt Receipt) {
 	switch r.kind {
-	case concurrency:
+	case KindConcurrency:
 		receipt = r.holdLease(s, now, n)
-	case slidingWindow:
+	case KindSlidingWindow:
 		receipt = r.holdSegment(s, now, n)
 	default:
 		if s.Used == 0 {
@@ -55,9 +55,9 @@ func (r *Rule) charge(s *State, now, n int64) (receipt Receipt) {
 // refund gives back a charge of n permits, unless time has dealt with it already.
 func (r *Rule) refund(s *State, receipt Receipt, n int64) {
 	switch r.kind {
-	case concurrency:
+	case KindConcurrency:
 		s.releaseLease(receipt)
-	case slidingWindow:
+	case KindSlidingWindow:
 		s.refundSegment(receipt, n)
 	default:
 		if s.Next == receipt.Serial {
@@ -73,9 +73,9 @@ func (r *Rule) refund(s *State, receipt Receipt, n int64) {
 // free. n may be above the limit, as the sum of several requests that take their turns.
 func (r *Rule) timeToServe(s *State, now, n int64) time.Duration {
 	switch r.kind {
-	case concurrency:
+	case KindConcurrency:
 		return r.retryAfter
-	case slidingWindow:
+	case KindSlidingWindow:
 		return r.segmentsToServe(s, now, n)
 	default:
 		return r.ticksToServe(s, now, n)
@@ -87,9 +87,9 @@ func (r *Rule) timeToFull(s *State, now int64) time.Duration {
 	switch {
 	case s.Used == 0:
 		return 0
-	case r.kind == concurrency:
+	case r.kind == KindConcurrency:
 		return r.retryAfter
-	case r.kind == slidingWindow:
+	case r.kind == KindSlidingWindow:
 		return time.Duration(s.Holds[len(s.Holds)-1].Until - now)
 	default:
 		return after(s.Next-now, r.ticksToFull(s)-1, r.tick)

@@ -4,14 +4,14 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"time"
 )
 
 // A ticket is a version byte and then, for each lease: the rule's ID, the
-// partition's ID, the receipt and the lease's timeout. It is written in base64.
+// partition's ID, the receipt, the lease's timeout, its cost, and 1 if a
+// [Fallback] holds it in memory. It is written in base64.
 const (
 	ticketVersion   = 1
-	ticketEntrySize = 2*len(ID{}) + 3*8
+	ticketEntrySize = 2*len(ID{}) + 4*8 + 1
 	// ticketScratch keeps the tickets of ordinary requests off the heap.
 	ticketScratch = 1 + 8*ticketEntrySize
 )
@@ -30,6 +30,10 @@ func AppendTicket(dst []byte, claims []Claim) []byte {
 			raw = binary.BigEndian.AppendUint64(raw, uint64(c.Receipt.Serial))
 			raw = binary.BigEndian.AppendUint64(raw, c.Receipt.Secret)
 			raw = binary.BigEndian.AppendUint64(raw, uint64(c.Rule.span))
+			raw = append(binary.BigEndian.AppendUint64(raw, uint64(c.Cost)), 0)
+			if c.local {
+				raw[len(raw)-1] = 1
+			}
 		}
 	}
 	if len(raw) == 1 {
@@ -49,12 +53,15 @@ func ParseTicket(ticket string) ([]Claim, error) {
 	for entry := raw[1:]; len(entry) > 0; entry = entry[ticketEntrySize:] {
 		number := func(i int) uint64 { return binary.BigEndian.Uint64(entry[32+8*i:]) }
 		c := Claim{
-			Rule:      &Rule{id: ID(entry), kind: concurrency, span: int64(number(2))},
+			Rule:      &Rule{id: ID(entry), kind: KindConcurrency, span: int64(number(2))},
 			Partition: ID(entry[16:]),
+			Cost:      int64(number(3)),
 			Charged:   true,
+			local:     entry[ticketEntrySize-1] == 1,
 			Receipt:   Receipt{Serial: int64(number(0)), Secret: number(1)},
 		}
-		if seen[c.counter()] || inRange("", time.Duration(c.Rule.span), 0, maxDuration) != nil {
+		inBounds := number(2) <= uint64(maxDuration) && number(3) <= MaxCount && entry[ticketEntrySize-1] <= 1
+		if seen[c.counter()] || !inBounds {
 			return nil, errBadTicket
 		}
 		seen[c.counter()] = true

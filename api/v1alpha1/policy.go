@@ -66,6 +66,13 @@ type RateLimitPolicySpec struct {
 	// +optional
 	TrustedProxies []string `json:"trustedProxies,omitzero"`
 
+	// What to do while the shared store fails. Local enforces, from memory, this replica's share
+	// of each limit. Allow skips this policy. Deny refuses with 503 the requests that one of its
+	// limits applies to. It has no effect with the memory store.
+	// +kubebuilder:default=Local
+	// +optional
+	OnStoreFailure OnStoreFailure `json:"onStoreFailure,omitempty"`
+
 	// What a client is told. A refusal uses the response of the first policy that refuses.
 	// +optional
 	Response *Response `json:"response,omitempty"`
@@ -89,6 +96,18 @@ type Mode string
 const (
 	ModeEnforce Mode = "Enforce"
 	ModeShadow  Mode = "Shadow"
+)
+
+// OnStoreFailure says what a policy does while the shared store fails.
+//
+// +kubebuilder:validation:Enum=Local;Allow;Deny
+type OnStoreFailure string
+
+// The answers to a failing store.
+const (
+	OnStoreFailureLocal OnStoreFailure = "Local"
+	OnStoreFailureAllow OnStoreFailure = "Allow"
+	OnStoreFailureDeny  OnStoreFailure = "Deny"
 )
 
 // Response shapes the answer to a client.

@@ -31,7 +31,7 @@ type serveFlags struct {
 	policies        string
 	kubernetes      bool
 	kubeconfig      string
-	store           string
+	store           storeFlags
 	trustedProxies  []string
 	onUnknownPolicy string
 	logLevel        string
@@ -60,12 +60,15 @@ answers its waiters and exits.`,
   # Behind a load balancer, take the client's address from X-Forwarded-For
   headgate serve --policies policies/ --trusted-proxies 10.0.0.0/8
 
+  # Run several replicas that admit one limit between them
+  headgate serve --policies policies/ --store valkey://valkey.example:6379
+
   # Serve the policies of the cluster that kubectl is using
   kubectl apply -f config/crd
   headgate serve --kubernetes`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("serve takes no arguments; did you mean --policies %q?", args[0])
+				return fmt.Errorf("serve takes no arguments; see --policies and --store in %s --help", cmd.CommandPath())
 			}
 			return nil
 		},
@@ -89,9 +92,10 @@ func (f *serveFlags) define(cmd *cobra.Command) {
 
 	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, "addresses or `CIDRS` of the proxies whose X-Forwarded-For entries are believed (default none)")
 	flags.StringVar(&f.onUnknownPolicy, "on-unknown-policy", "deny", "when a route names an unknown policy: `deny|allow`, to answer 500 or to ignore that name")
-	flags.StringVar(&f.store, "store", "memory", "where usage is counted: `memory`, which is this process alone")
 	flags.IntVar(&f.MaxPartitions, "max-partitions", limiters.DefaultMaxPartitions, "the most counters in memory; at the cap, little-used ones are dropped")
 	flags.IntVar(&f.MaxWaiters, "max-waiters", defaultMaxWaiters, "the most requests that wait at once; a partition may have half, and a namespace three quarters")
+
+	f.store.define(flags)
 
 	flags.DurationVar(&f.DrainDelay, "drain-delay", 0, "how long to go on answering after SIGTERM, while traffic moves away")
 	flags.DurationVar(&f.DrainTimeout, "drain-timeout", 10*time.Second, "how long checks in flight then have to finish")
@@ -115,6 +119,11 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) (err error) {
 	if err := f.chooseSource(); err != nil {
 		return err
 	}
+	if f.Shared, err = f.store.open(f.Log); err != nil {
+		return err
+	} else if f.Shared != nil {
+		defer f.Shared.Close()
+	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -128,8 +137,6 @@ func (f *serveFlags) validate() error {
 		return errors.New("say where the policies are, with one of --policies PATH and --kubernetes; see headgate serve --help")
 	case !f.kubernetes && (f.kubeconfig != "" || f.RootNamespace != ""):
 		return errors.New("--kubeconfig and --root-namespace go with --kubernetes")
-	case f.store != "memory": // the value may hold a password, so it is not shown
-		return errors.New(`--store must be "memory"`)
 	case f.onUnknownPolicy != "deny" && f.onUnknownPolicy != "allow":
 		return fmt.Errorf("--on-unknown-policy is %q, and must be deny or allow", f.onUnknownPolicy)
 	case f.MaxPartitions < 1 || f.MaxWaiters < 1:

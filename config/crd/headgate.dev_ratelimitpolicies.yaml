@@ -1000,6 +1000,17 @@ spec:
                 - Enforce
                 - Shadow
                 type: string
+              onStoreFailure:
+                default: Local
+                description: |-
+                  What to do while the shared store fails. Local enforces, from memory, this replica's share
+                  of each limit. Allow skips this policy. Deny refuses with 503 the requests that one of its
+                  limits applies to. It has no effect with the memory store.
+                enum:
+                - Local
+                - Allow
+                - Deny
+                type: string
               response:
                 description: What a client is told. A refusal uses the response of
                   the first policy that refuses.

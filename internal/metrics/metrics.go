@@ -11,6 +11,7 @@ import (
 
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
+	"headgate.dev/headgate/limiters/valkey"
 )
 
 var (
@@ -22,6 +23,11 @@ var (
 	waiters          = describe("waiters", "Requests that are waiting in a queue.")
 	policies         = describe("policies", "Policies in force.")
 	invalidPolicies  = describe("invalid_policies", "Policies, or policy files, whose latest version is not valid.")
+
+	storeUp        = describe("store_up", "1 while the shared store is in use, and 0 while it has failed.")
+	storeErrors    = describe("store_errors_total", "Failed calls and probes of the shared store.", "cause")
+	storeFallbacks = describe("store_fallbacks_total", "Decisions that onStoreFailure made.")
+	storeReplicas  = describe("store_replicas", "Replicas last seen in the shared store.")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -33,6 +39,9 @@ type Sources struct {
 	Engine  *policy.Engine
 	Memory  *limiters.Memory
 	Invalid func() int
+	// These are nil without a shared store.
+	Shared   *valkey.Store
+	Fallback *limiters.Fallback
 }
 
 // Handler serves the metrics, with those of the Go runtime and the process.
@@ -48,34 +57,58 @@ func Handler(sources Sources) http.Handler {
 type collector Sources
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{checks, decisions, expressionErrors, partitions, dropped, waiters, policies, invalidPolicies} {
+	for _, d := range []*prometheus.Desc{
+		checks, decisions, expressionErrors, partitions, dropped, waiters, policies, invalidPolicies,
+		storeUp, storeErrors, storeFallbacks, storeReplicas,
+	} {
 		out <- d
 	}
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	count := func(d *prometheus.Desc, n uint64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
-	}
-	gauge := func(d *prometheus.Desc, n int) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n))
-	}
+type scrape chan<- prometheus.Metric
+
+func (s scrape) count(d *prometheus.Desc, n uint64, labels ...string) {
+	s <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
+}
+
+func (s scrape) gauge(d *prometheus.Desc, n int) {
+	s <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n))
+}
+
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
+	out := scrape(metrics)
 	for verdict, name := range policy.Verdicts {
-		count(checks, c.Engine.Checks(policy.Verdict(verdict)), name)
+		out.count(checks, c.Engine.Checks(policy.Verdict(verdict)), name)
 	}
 	inForce := c.Engine.Policies()
 	for _, p := range inForce {
-		count(expressionErrors, p.ExemptionErrors(), p.Name(), "")
+		out.count(expressionErrors, p.ExemptionErrors(), p.Name(), "")
 		for limit, counts := range p.Counts() {
-			count(decisions, counts.Allowed.Load(), p.Name(), limit, "allowed")
-			count(decisions, counts.Denied.Load(), p.Name(), limit, "denied")
-			count(decisions, counts.ShadowDenied.Load(), p.Name(), limit, "shadow_denied")
-			count(expressionErrors, counts.ExpressionErrors.Load(), p.Name(), limit)
+			out.count(decisions, counts.Allowed.Load(), p.Name(), limit, "allowed")
+			out.count(decisions, counts.Denied.Load(), p.Name(), limit, "denied")
+			out.count(decisions, counts.ShadowDenied.Load(), p.Name(), limit, "shadow_denied")
+			out.count(expressionErrors, counts.ExpressionErrors.Load(), p.Name(), limit)
 		}
 	}
-	count(dropped, c.Memory.Dropped())
-	gauge(partitions, c.Memory.Partitions())
-	gauge(waiters, c.Engine.Waiters())
-	gauge(policies, len(inForce))
-	gauge(invalidPolicies, c.Invalid())
+	out.count(dropped, c.Memory.Dropped())
+	out.gauge(partitions, c.Memory.Partitions())
+	out.gauge(waiters, c.Engine.Waiters())
+	out.gauge(policies, len(inForce))
+	out.gauge(invalidPolicies, c.Invalid())
+	if c.Shared != nil {
+		c.collectStore(out)
+	}
+}
+
+func (c collector) collectStore(out scrape) {
+	up := 0
+	if c.Shared.Err() == nil {
+		up = 1
+	}
+	out.gauge(storeUp, up)
+	out.gauge(storeReplicas, c.Shared.Replicas())
+	out.count(storeFallbacks, c.Fallback.Decisions())
+	for cause, n := range c.Shared.Failures() {
+		out.count(storeErrors, n, string(cause))
+	}
 }

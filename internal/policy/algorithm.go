@@ -8,22 +8,33 @@ import (
 )
 
 // rule compiles an algorithm. It returns nil for one that is unlimited.
-func (c *compiler) rule(at *field.Path, spec *v1alpha1.Algorithm, name string, queue limiters.Queue) *limiters.Rule {
+func (c *compiler) rule(at *field.Path, spec *v1alpha1.Algorithm, l *limit, override string, how counting) *limiters.Rule {
 	c.exactlyOne(at,
 		choice{"tokenBucket", spec.TokenBucket != nil},
 		choice{"fixedWindow", spec.FixedWindow != nil},
 		choice{"slidingWindow", spec.SlidingWindow != nil},
 		choice{"concurrency", spec.Concurrency != nil},
 		choice{"unlimited", spec.Unlimited != nil})
-	algorithm := c.algorithm(at, spec, queue)
+	algorithm := c.algorithm(at, spec, how.queue)
 	if algorithm == nil {
 		return nil
 	}
-	rule, err := limiters.NewRule(name, algorithm)
+	rule, err := limiters.NewRule(how.counterName(l, override), algorithm)
 	if err != nil {
 		c.add(field.InternalError(at, err))
+		return nil
 	}
-	return rule
+	return rule.OnStoreFailure(l.policy.onStoreFailure)
+}
+
+func (c *compiler) failureMode(at *field.Path, mode v1alpha1.OnStoreFailure) limiters.FailureMode {
+	switch oneOf(c, at, mode, v1alpha1.OnStoreFailureLocal, v1alpha1.OnStoreFailureAllow, v1alpha1.OnStoreFailureDeny) {
+	case v1alpha1.OnStoreFailureAllow:
+		return limiters.FailAllow
+	case v1alpha1.OnStoreFailureDeny:
+		return limiters.FailDeny
+	}
+	return limiters.FailLocal
 }
 
 // algorithm checks each algorithm that is given, though only one may be.

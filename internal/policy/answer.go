@@ -37,7 +37,10 @@ type Answer struct {
 	Message string
 }
 
-var unknownPolicyAnswer = problem(http.StatusInternalServerError, "The route names a rate limit policy that is not known.", "")
+var (
+	unknownPolicyAnswer = problem(http.StatusInternalServerError, "The route names a rate limit policy that is not known.", "")
+	storeFailedAnswer   = problem(http.StatusServiceUnavailable, "The rate limit cannot be checked at the moment.", "")
+)
 
 // problem returns an answer in the format of RFC 9457.
 func problem(status int, detail, limit string) *Answer {

@@ -116,7 +116,7 @@ func (c *compiler) duration(at *field.Path, value, byDefault v1alpha1.Duration) 
 		c.invalid(at, string(value), "%v", err)
 		return time.Second
 	}
-	return d
+	return d.Truncate(time.Microsecond) // the shared store's clock has no finer step
 }
 
 // choice is one of several fields that exclude each other.

@@ -15,12 +15,13 @@ const (
 	Denied
 	MissingKey
 	UnknownPolicy
+	StoreFailed
 	Cancelled
 	verdictCount
 )
 
 // Verdicts has every verdict's name.
-var Verdicts = [verdictCount]string{"allowed", "denied", "missing_key", "unknown_policy", "cancelled"}
+var Verdicts = [verdictCount]string{"allowed", "denied", "missing_key", "unknown_policy", "store_failed", "cancelled"}
 
 // Decision is the outcome of a [Check].
 type Decision struct {
@@ -55,6 +56,9 @@ func (c *Check) conclude(granted bool) {
 	var least *limiters.Claim
 	for i, l := range c.limits {
 		claim := &c.claims[i]
+		if claim.Skipped {
+			continue
+		}
 		if !claim.Fits {
 			c.noteRefusal(l, claim.Partition)
 		} else if granted {
@@ -75,6 +79,17 @@ func (c *Check) conclude(granted bool) {
 	}
 	if retryAfter := limiters.RetryAfter(c.claims); retryAfter != limiters.Never {
 		c.RetryAfter = retryAfter
+	}
+}
+
+// refuseUnchecked is the decision while the store fails, under a policy that denies then.
+func (c *Check) refuseUnchecked() {
+	c.Verdict, c.Answer, c.RetryAfter = StoreFailed, storeFailedAnswer, limiters.OutageRetryAfter
+	for i, l := range c.limits {
+		if claim := &c.claims[i]; claim.Refuses() {
+			c.Denial = Denial{Policy: l.policy.name, Limit: l.name, Partition: claim.Partition}
+			return
+		}
 	}
 }
 

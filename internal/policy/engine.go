@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"go4.org/netipx"
+	"golang.org/x/time/rate"
 
 	"headgate.dev/headgate/api/v1alpha1"
 	"headgate.dev/headgate/limiters"
@@ -32,8 +34,11 @@ type Options struct {
 // deadlineMargin is the part of the proxy's timeout that a wait leaves for the answer to arrive.
 const deadlineMargin = 0.1
 
+// logInterval is how soon the same trouble is logged again.
+const logInterval = 10 * time.Second
+
 // unknownNameLogs keeps a busy route with a wrong name from flooding the log.
-var unknownNameLogs = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Window: 10 * time.Second})
+var unknownNameLogs = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Window: logInterval})
 
 // Engine decides requests by the policies in force. It is safe for concurrent use.
 type Engine struct {
@@ -41,13 +46,15 @@ type Engine struct {
 	gate        *limiters.Gate
 	set         atomic.Pointer[set]
 	unknownLogs *limiters.Partitioned[string]
+	errorLog    rate.Sometimes
 	verdicts    [verdictCount]atomic.Uint64
 }
 
 // NewEngine returns an engine with no policies.
 func NewEngine(options Options) *Engine {
 	e := &Engine{
-		options: options,
+		options:  options,
+		errorLog: rate.Sometimes{Interval: logInterval},
 		gate: limiters.NewGate(options.Store, limiters.GateOptions{
 			MaxWaiters:          options.MaxWaiters,
 			MaxGroupWaiters:     max(options.MaxWaiters*3/4, 1),
@@ -96,10 +103,18 @@ func (e *Engine) decide(ctx context.Context, c *Check) error {
 		}
 	}
 	verdict, err := e.gate.Wait(ctx, c.claims)
-	if err != nil {
-		return err
+	switch {
+	case err == nil:
+		c.conclude(verdict.Granted)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		// Passing the error on would let the request through unchecked where Envoy fails open.
+		if !errors.Is(err, limiters.ErrStoreFailed) {
+			e.errorLog.Do(func() { e.options.Log.Error("cannot decide a request", "error", err) })
+		}
+		c.refuseUnchecked()
 	}
-	c.conclude(verdict.Granted)
 	return nil
 }
 

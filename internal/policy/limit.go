@@ -67,7 +67,7 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 		l.when = c.match(at.Child("when"), spec.When, forLimit)
 	}
 	own := counting{by: c.keys(at.Child("by"), spec.By), queue: c.queue(at.Child("queue"), spec.Queue, p)}
-	rule := c.rule(at, &spec.Algorithm, own.counterName(l, ""), own.queue)
+	rule := c.rule(at, &spec.Algorithm, l, "", own)
 	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{by: own.by, rule: rule})
 	return l
 }
@@ -79,6 +79,7 @@ type counting struct {
 }
 
 // counterName is, with the algorithm and its timing, what an edit must leave alone to keep usage.
+// It is hashed into the shared store's keys, so its form must not change.
 func (c counting) counterName(l *limit, override string) string {
 	parts := []string{l.policy.name, l.name, override}
 	for i := range c.by {
@@ -107,7 +108,7 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 		if spec.Queue != nil {
 			own.queue = c.queue(at.Child("queue"), spec.Queue, l.policy)
 		}
-		tiers = append(tiers, tier{when, own.by, c.rule(at, &spec.Algorithm, own.counterName(l, spec.Name), own.queue)})
+		tiers = append(tiers, tier{when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
 	}
 	return tiers
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/limiters"
 )
 
 // Policy is a compiled RateLimitPolicy. It is immutable, apart from its counts.
@@ -19,6 +20,7 @@ type Policy struct {
 	shadow         bool
 	exempt         []*match
 	trustedProxies *netipx.IPSet // nil: the server's
+	onStoreFailure limiters.FailureMode
 	balanceHeaders bool
 	limits         []*limit
 	counts         *Counts // of the exemptions
@@ -42,6 +44,7 @@ func Compile(obj *v1alpha1.RateLimitPolicy, rootNamespace string) (*Policy, fiel
 		shadow:    c.isShadow(at.Child("mode"), spec.Mode),
 		counts:    &Counts{},
 	}
+	p.onStoreFailure = c.failureMode(at.Child("onStoreFailure"), spec.OnStoreFailure)
 	if spec.Global && obj.Namespace != rootNamespace {
 		c.forbid(at.Child("global"), "only a policy in the root namespace, %q, may be global", rootNamespace)
 	}

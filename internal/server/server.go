@@ -15,6 +15,7 @@ import (
 	"headgate.dev/headgate/internal/metrics"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
+	"headgate.dev/headgate/limiters/valkey"
 )
 
 // Source is where policies come from.
@@ -32,6 +33,8 @@ type Options struct {
 	// OpenSource returns a source that passes each whole set of policies to publish, one call at a time.
 	OpenSource    func(publish func([]*policy.Policy)) (Source, error)
 	MaxPartitions int
+	// Shared is the shared store, or nil to count in memory.
+	Shared *valkey.Store
 
 	Listen, MetricsListen, AdminListen string
 	DrainDelay, DrainTimeout           time.Duration
@@ -47,8 +50,13 @@ type server struct {
 // Run serves until ctx ends, and then drains. It returns early only with an error.
 func Run(ctx context.Context, options Options) error {
 	defer keepHeapRoom()()
-	memory := limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: options.MaxPartitions})
-	options.Store = memory
+	counts := metrics.Sources{Shared: options.Shared}
+	counts.Memory = limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: options.MaxPartitions})
+	options.Store = counts.Memory
+	if options.Shared != nil {
+		counts.Fallback = limiters.NewFallback(limiters.NewRefusalCache(options.Shared), counts.Memory, options.Shared.Replicas)
+		options.Store = counts.Fallback
+	}
 	s := &server{Options: options, engine: policy.NewEngine(options.Options), loaded: make(chan struct{})}
 
 	markLoaded := sync.OnceFunc(func() { close(s.loaded) })
@@ -59,14 +67,16 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	counts := metrics.Handler(metrics.Sources{Engine: s.engine, Memory: memory, Invalid: source.Invalid})
+	counts.Engine, counts.Invalid = s.engine, source.Invalid
 
 	// Reloads, probes and metrics go on through the drain.
 	support, stopSupport := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSupport()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return source.Run(support) })
-	group.Go(func() error { return s.serveHTTP(support, "metrics", s.MetricsListen, s.probes(counts)) })
+	group.Go(func() error {
+		return s.serveHTTP(support, "metrics", s.MetricsListen, s.probes(metrics.Handler(counts)))
+	})
 	group.Go(func() error { return s.serveHTTP(support, "admin", s.AdminListen, profiles()) })
 	group.Go(func() error {
 		defer stopSupport()

@@ -1,0 +1,151 @@
+package limiters
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// refusalLifetime is how long a state that was read may be refused from.
+	refusalLifetime = time.Second
+	// maxRefusals bounds the states that are remembered in one lifetime.
+	maxRefusals = 1 << 17
+)
+
+// RefusalCache is a [Store] that keeps a flood off another. It remembers the timed
+// counters of a refused request for a second, and refuses from them, judged by
+// each new request's own rules and costs. Others can only have used more since,
+// so it is wrong only about a refund or a reset. It never grants.
+type RefusalCache struct {
+	store Store
+	epoch time.Time
+	size  atomic.Int64
+
+	mu sync.Mutex
+	// Each lifetime, newer becomes older and older is dropped. A counter is in at most one.
+	newer, older map[ID]*reading
+}
+
+// reading is a counter's state, as the store gave it.
+type reading struct {
+	state    State
+	storeNow int64
+	at       time.Duration // since the epoch
+}
+
+// NewRefusalCache wraps store, which must leave each claim's State and Now as [Step] did.
+func NewRefusalCache(store Store) *RefusalCache {
+	r := &RefusalCache{store: store, epoch: time.Now()}
+	whileAlive(r, refusalLifetime, (*RefusalCache).age)
+	return r
+}
+
+// Do implements [Store].
+func (r *RefusalCache) Do(ctx context.Context, op Op, claims []Claim) (bool, error) {
+	var refused, known bool
+	switch {
+	case r.size.Load() == 0:
+	case op == Refund:
+		r.forget(claims)
+	case op == Take:
+		if refused, known = r.judge(claims); refused {
+			return false, nil
+		}
+	}
+	granted, err := r.store.Do(ctx, op, claims)
+	if op == Take && err == nil {
+		if refused = timedClaimRefuses(claims); refused || known {
+			r.remember(claims, refused)
+		}
+	}
+	return granted, err
+}
+
+func (c *Claim) timed() bool { return c.Rule.kind != KindConcurrency }
+
+func timedClaimRefuses(claims []Claim) bool {
+	for i := range claims {
+		if claims[i].Refuses() && claims[i].timed() {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *RefusalCache) findLocked(counter ID) *reading {
+	if found := r.newer[counter]; found != nil {
+		return found
+	}
+	return r.older[counter]
+}
+
+// judge refuses only if it knows every timed counter, as the retry time depends on them all.
+func (r *RefusalCache) judge(claims []Claim) (refused, knowsAny bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now, knowsAll := time.Since(r.epoch), true
+	for i := range claims {
+		c := &claims[i]
+		holds := c.State.Holds[:0]
+		if c.State = (State{}); !c.timed() {
+			continue
+		}
+		read := r.findLocked(c.counter())
+		if read == nil || now-read.at >= refusalLifetime {
+			knowsAll = false
+			continue
+		}
+		knowsAny = true
+		c.Now = read.storeNow + int64(now-read.at)
+		c.State = State{Used: read.state.Used, Next: read.state.Next, Holds: append(holds, read.state.Holds...)}
+	}
+	if !knowsAll {
+		return false, knowsAny
+	}
+	Step(Peek, claims)
+	return timedClaimRefuses(claims), knowsAny
+}
+
+// remember keeps the states of a refused request, or brings those that it has up to date.
+func (r *RefusalCache) remember(claims []Claim, refused bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Since(r.epoch)
+	for i := range claims {
+		c := &claims[i]
+		counter := c.counter()
+		read := r.findLocked(counter)
+		if !c.timed() || read == nil && (!refused || len(r.newer) >= maxRefusals) {
+			continue
+		}
+		if read == nil {
+			read = new(reading)
+		}
+		*read = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, now}
+		if r.newer == nil {
+			r.newer = make(map[ID]*reading, len(r.older))
+		}
+		r.newer[counter] = read
+		delete(r.older, counter)
+	}
+	r.size.Store(int64(len(r.newer) + len(r.older)))
+}
+
+func (r *RefusalCache) forget(claims []Claim) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range claims {
+		delete(r.newer, claims[i].counter())
+		delete(r.older, claims[i].counter())
+	}
+}
+
+func (r *RefusalCache) age() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.newer, r.older = nil, r.newer
+	r.size.Store(int64(len(r.older)))
+}

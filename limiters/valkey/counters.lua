@@ -1,0 +1,342 @@
+#!lua
+-- Applies a batch of requests to their counters, on the store's clock. It repeats only the
+-- advancing, checking and charging of the Go package, and must agree with it to the last digit.
+-- The first line makes a store that is out of memory, or a replica, refuse before anything is written.
+--
+-- KEYS     the counters
+-- ARGV[1]  "decide" or "settle"
+-- ARGV[2]  the rules, each as RULE
+-- ARGV[3]  for each key, the number of its rule, as RULE_NUMBER
+-- ARGV[4]  the claims, each as CLAIM, and followed by a lease if its counter holds those
+--
+-- It returns the time, a verdict for each request, and what each counter held before them.
+--
+-- A number is a double, so it is exact up to 2^53. Times are in microseconds.
+
+local RULE, RULE_NUMBER, CLAIM = "<Bdddd", "<H", "<HBdd"
+local BUCKET, WINDOW, SLIDING, LEASES = 1, 2, 3, 4
+local SHADOW, PEEK, RENEW = 1, 2, 3 -- a claim's flag
+local LAST = 128 -- added to the flag of a request's last claim
+local GRANTED, REFUSED, UNREADABLE = "y", "n", "?"
+
+-- docs/valkey.md describes the stored form.
+local VERSION, TOTAL = 1, "v1"
+local TICKS, TICKS_SIZE = ">BI7I7", 15
+local HEADER, HEADER_SIZE = ">BI7", 8
+local HOLD, HOLD_SIZE = ">I7I7", 14
+local LEASE_SIZE, LEASE_COST_AT = 23, 17
+local FARTHEST = 200 * 365 * 24 * 3600 * 1e6
+
+local call, pack, read = redis.call, struct.pack, struct.unpack
+local floor, ceil, min, format, sub = math.floor, math.ceil, math.min, string.format, string.sub
+
+local clock = call("TIME")
+local now = clock[1] * 1e6 + clock[2]
+
+---@class Rule
+---@field kind integer
+---@field limit number
+---@field refill number
+---@field tick number
+---@field span number
+
+-- The counters, by their places in KEYS.
+local rules = {} ---@type Rule[]
+local used = {} ---@type (number|false)[] false if the value cannot be read
+local due = {} ---@type number[] the next tick, or the end of the latest new lease
+local holds = {} ---@type string[] a sliding window's, oldest first
+local changes = {} ---@type (integer|false)[]
+local COUNT, LIFETIME = 1, 2 -- what a change reaches
+local stored = call("MGET", unpack(KEYS)) ---@type (string|false)[]
+
+---Left to itself, Lua would write a large number with an exponent.
+---@param number number
+---@return string
+local function digits(number)
+  return format("%d", number)
+end
+
+---@param k integer
+---@param rule Rule
+---@param value string
+---@return boolean readable
+local function load_ticks(k, rule, value)
+  if #value ~= TICKS_SIZE then
+    return false
+  end
+  local version, count, tick = read(TICKS, value)
+  if version ~= VERSION or count == 0 then
+    return false
+  end
+  if rule.kind == BUCKET and count > rule.limit then
+    count, changes[k] = rule.limit, LIFETIME
+  end
+  if now >= tick then
+    local ticks = floor((now - tick) / rule.tick) + 1
+    count, tick, changes[k] = count - min(count, ticks * rule.refill), tick + ticks * rule.tick, LIFETIME
+  end
+  used[k], due[k] = count, tick
+  return true
+end
+
+---@param k integer
+---@param value string
+---@return boolean readable
+local function load_holds(k, value)
+  if #value < HEADER_SIZE + HOLD_SIZE or (#value - HEADER_SIZE) % HOLD_SIZE ~= 0 then
+    return false
+  end
+  local version, count, at = read(HEADER, value)
+  while at < #value do
+    local ends, permits = read(HOLD, value, at)
+    if ends > now then
+      break
+    end
+    count, at = count - permits, at + HOLD_SIZE
+  end
+  used[k], holds[k] = count, sub(value, at)
+  return version == VERSION and count >= 0 and (count == 0) == (at > #value)
+end
+
+---The total's score is below zero, so one range has it and the leases that have expired.
+---@param k integer
+---@return boolean readable
+local function load_leases(k)
+  local first = redis.pcall("ZRANGE", KEYS[k], "-inf", digits(now), "BYSCORE", "WITHSCORES")
+  if first.err or first[1] ~= TOTAL then
+    return not first.err and call("EXISTS", KEYS[k]) == 0
+  end
+  local count = -first[2]
+  for i = 3, #first, 2 do
+    if #first[i] ~= LEASE_SIZE then
+      return false
+    end
+    count = count - read(">I7", first[i], LEASE_COST_AT)
+  end
+  if count < 0 or count ~= floor(count) or count > 2 ^ 53 then
+    return false
+  end
+  if #first > 2 then
+    call("ZREMRANGEBYSCORE", KEYS[k], "0", digits(now))
+    changes[k] = COUNT
+  end
+  used[k], stored[k] = count, pack(HEADER, VERSION, count)
+  return true
+end
+
+---MGET gives nothing for a key of another type, which must not pass for a new counter.
+---@param absent integer[]
+local function mark_foreign(absent)
+  local keys = {}
+  for i = 1, #absent do
+    keys[i] = KEYS[absent[i]]
+  end
+  if #keys > 0 and call("EXISTS", unpack(keys)) > 0 then
+    for i = 1, #absent do
+      used[absent[i]] = call("EXISTS", keys[i]) == 0 and 0
+    end
+  end
+end
+
+local function load_all()
+  local list, packed, at = {}, ARGV[2], 1
+  while at < #packed do
+    local rule = {}
+    rule.kind, rule.limit, rule.refill, rule.tick, rule.span, at = read(RULE, packed, at)
+    list[#list + 1] = rule
+  end
+  local numbers, absent = ARGV[3], {}
+  for k = 1, #KEYS do
+    local rule, value, readable = list[read(RULE_NUMBER, numbers, 2 * k - 1)], stored[k], true
+    rules[k], used[k], due[k], changes[k] = rule, 0, 0, false
+    if rule.kind == LEASES then
+      readable = load_leases(k)
+    elseif not value then
+      absent[#absent + 1] = k
+    elseif rule.kind == SLIDING then
+      readable = load_holds(k, value)
+    else
+      readable = load_ticks(k, rule, value)
+    end
+    if not readable then
+      used[k], changes[k] = false, false
+    end
+  end
+  mark_foreign(absent)
+end
+
+---@param k integer
+---@param rule Rule
+---@param cost number
+local function hold_segment(k, rule, cost)
+  local log, start = used[k] > 0 and holds[k] or "", now
+  if log ~= "" then
+    local ends, permits = read(HOLD, log, #log - HOLD_SIZE + 1)
+    local latest = ends - rule.span
+    if now - latest < rule.tick then
+      holds[k], changes[k] = sub(log, 1, -HOLD_SIZE - 1) .. pack(HOLD, ends, permits + cost), changes[k] or COUNT
+      return
+    end
+    start = now - (now - latest) % rule.tick
+  end
+  holds[k], changes[k] = log .. pack(HOLD, start + rule.span, cost), LIFETIME
+end
+
+---@param k integer
+---@param cost number
+---@param lease string|false
+local function charge(k, cost, lease)
+  local rule = rules[k]
+  if lease then
+    due[k], changes[k] = now + rule.span, LIFETIME
+    call("ZADD", KEYS[k], digits(due[k]), lease)
+  elseif rule.kind == SLIDING then
+    hold_segment(k, rule, cost)
+  elseif used[k] == 0 then
+    due[k], changes[k] = now + rule.tick, LIFETIME
+  else
+    changes[k] = changes[k] or COUNT
+  end
+  used[k] = used[k] + cost
+end
+
+---@param claims string
+---@param at integer
+---@return integer k, integer flag, number cost, number extra, string|false lease, integer next
+local function read_claim(claims, at)
+  local k, flag, cost, extra, after = read(CLAIM, claims, at)
+  if rules[k].kind == LEASES then
+    return k, flag, cost, extra, sub(claims, after, after + LEASE_SIZE - 1), after + LEASE_SIZE
+  end
+  return k, flag, cost, extra, false, after
+end
+
+---Charges each request by all its claims or by none. A claim's extra is the permits queued ahead of it.
+---@param claims string
+---@return string verdicts
+local function decide(claims)
+  local verdicts, verdict, at = {}, GRANTED, 1
+  local counters, costs, leases, pending = {}, {}, {}, 0
+  while at < #claims do
+    local k, flag, cost, ahead, lease
+    k, flag, cost, ahead, lease, at = read_claim(claims, at)
+    local rule, count, mode = rules[k], used[k], flag % LAST
+    if not count then
+      verdict = UNREADABLE
+    else
+      local free = rule.limit - count
+      if cost == 0 and free < 1 or cost > 0 and cost > free - ahead then
+        verdict = (mode == SHADOW or verdict == UNREADABLE) and verdict or REFUSED
+      elseif cost > 0 and mode ~= PEEK then
+        pending = pending + 1
+        counters[pending], costs[pending], leases[pending] = k, cost, lease
+      end
+      -- When a bucket is full depends on its rule, which may have been edited.
+      if rule.kind == BUCKET then
+        changes[k] = LIFETIME
+      end
+    end
+    if flag >= LAST then
+      for i = 1, verdict == GRANTED and pending or 0 do
+        charge(counters[i], costs[i], leases[i])
+      end
+      verdicts[#verdicts + 1], verdict, pending = verdict, GRANTED, 0
+    end
+  end
+  return table.concat(verdicts)
+end
+
+---@param k integer
+---@param cost number
+---@param charged number the end of the hold
+---@return number refunded
+local function refund_segment(k, cost, charged)
+  local log = holds[k]
+  for at = #log - HOLD_SIZE + 1, 1, -HOLD_SIZE do
+    local ends, permits = read(HOLD, log, at)
+    if ends == charged then
+      local rest = permits > cost and pack(HOLD, ends, permits - cost) or ""
+      holds[k] = sub(log, 1, at - 1) .. rest .. sub(log, at + HOLD_SIZE)
+      return min(cost, permits)
+    end
+  end
+  return 0
+end
+
+---Refunds or renews each claim. Its extra is the end of the period or hold that was charged.
+---@param claims string
+local function settle(claims)
+  local at = 1
+  while at < #claims do
+    local k, flag, cost, charged, lease
+    k, flag, cost, charged, lease, at = read_claim(claims, at)
+    local rule, count = rules[k], used[k] or 0
+    if count > 0 and flag == RENEW then
+      if call("ZADD", KEYS[k], "XX", "GT", "CH", digits(now + rule.span), lease) == 1 then
+        due[k], changes[k] = now + rule.span, LIFETIME
+      end
+    elseif count > 0 and lease then
+      used[k], changes[k] = count - min(count, cost * call("ZREM", KEYS[k], lease)), changes[k] or COUNT
+    elseif count > 0 and rule.kind == SLIDING then
+      used[k], changes[k] = count - min(count, refund_segment(k, cost, charged)), LIFETIME
+    elseif count > 0 and due[k] == charged then
+      used[k], changes[k] = count - min(count, cost), LIFETIME
+    end
+  end
+end
+
+---@param time number
+---@return string
+local function expiry(time)
+  return digits(ceil(min(time, now + FARTHEST) / 1000))
+end
+
+---@param k integer
+---@param count number
+local function save_leases(k, count)
+  call("ZADD", KEYS[k], digits(-count), TOTAL)
+  if changes[k] == LIFETIME then
+    call("PEXPIREAT", KEYS[k], expiry(due[k]), stored[k] and "GT" or "NX")
+  end
+end
+
+---Writes a counter back, to expire when it is full again.
+---@param k integer
+---@param count number
+local function save(k, count)
+  local rule = rules[k]
+  if rule.kind == LEASES then
+    return save_leases(k, count)
+  end
+  local value, full
+  if rule.kind == SLIDING then
+    value, full = pack(HEADER, VERSION, count) .. holds[k], read(HOLD, holds[k], #holds[k] - HOLD_SIZE + 1)
+  else
+    value = pack(TICKS, VERSION, count, due[k])
+    full = rule.kind == WINDOW and due[k] or due[k] + floor((count - 1) / rule.refill) * rule.tick
+  end
+  if changes[k] == LIFETIME then
+    call("SET", KEYS[k], value, "PXAT", expiry(full))
+  else
+    call("SET", KEYS[k], value, "KEEPTTL")
+  end
+end
+
+load_all()
+local verdicts = ""
+if ARGV[1] == "decide" then
+  verdicts = decide(ARGV[4])
+else
+  settle(ARGV[4])
+end
+for k = 1, #KEYS do
+  local count = used[k]
+  if changes[k] and count and count > 0 then
+    save(k, count)
+  elseif changes[k] and stored[k] then
+    call("DEL", KEYS[k])
+  elseif not count then
+    stored[k] = UNREADABLE
+  end
+end
+return { now, verdicts, stored }
