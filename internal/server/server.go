@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
@@ -37,18 +38,24 @@ type Options struct {
 	Shared *valkey.Store
 
 	Listen, MetricsListen, AdminListen string
+	TLS                                TLSFiles
 	DrainDelay, DrainTimeout           time.Duration
 }
 
 type server struct {
 	Options
 	engine *policy.Engine
+	tls    *tls.Config
 	loaded chan struct{}
 	ready  atomic.Bool
 }
 
 // Run serves until ctx ends, and then drains. It returns early only with an error.
 func Run(ctx context.Context, options Options) error {
+	tlsConfig, err := options.TLS.config(options.Log)
+	if err != nil {
+		return err
+	}
 	defer keepHeapRoom()()
 	counts := metrics.Sources{Shared: options.Shared}
 	counts.Memory = limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: options.MaxPartitions})
@@ -57,7 +64,7 @@ func Run(ctx context.Context, options Options) error {
 		counts.Fallback = limiters.NewFallback(limiters.NewRefusalCache(options.Shared), counts.Memory, options.Shared.Replicas)
 		options.Store = counts.Fallback
 	}
-	s := &server{Options: options, engine: policy.NewEngine(options.Options), loaded: make(chan struct{})}
+	s := &server{Options: options, engine: policy.NewEngine(options.Options), tls: tlsConfig, loaded: make(chan struct{})}
 
 	markLoaded := sync.OnceFunc(func() { close(s.loaded) })
 	source, err := s.OpenSource(func(policies []*policy.Policy) {
@@ -96,6 +103,10 @@ func (s *server) serveChecks(ctx context.Context) error {
 	listener, err := s.listen("gRPC", s.Listen)
 	if err != nil {
 		return err
+	}
+	// Here and not in gRPC, which would refuse an Envoy that was not told to offer h2.
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
 	}
 	checks := authz.NewServer(s.engine, s.Log)
 	failed := make(chan error, 1)

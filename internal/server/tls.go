@@ -1,0 +1,63 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// TLSFiles are the gRPC port's PEM files. With none, it is plain text; with ClientCA, clients need a certificate.
+type TLSFiles struct{ Cert, Key, ClientCA string }
+
+// config returns nil for plain text. Envoy keeps its connections, so handshakes
+// are rare enough for each to read the files, and a rotation needs no restart.
+func (f TLSFiles) config(log *slog.Logger) (*tls.Config, error) {
+	if f == (TLSFiles{}) {
+		return nil, nil
+	}
+	first, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	var last atomic.Pointer[tls.Config]
+	last.Store(first)
+	complain := rate.Sometimes{Interval: 10 * time.Second}
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		if next, err := f.load(); err == nil {
+			last.Store(next)
+		} else { // as between the writing of a certificate and of its key
+			complain.Do(func() { log.Error("keeping the gRPC port's earlier certificates", "error", err) })
+		}
+		return last.Load(), nil
+	}}, nil
+}
+
+func (f TLSFiles) load() (*tls.Config, error) {
+	if f.Cert == "" || f.Key == "" {
+		return nil, errors.New("TLS on the gRPC port needs both a certificate file and a key file")
+	}
+	certificate, err := tls.LoadX509KeyPair(f.Cert, f.Key)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the gRPC port's certificate: %w", err)
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}}
+	if f.ClientCA == "" {
+		return config, nil
+	}
+	authorities, err := os.ReadFile(f.ClientCA)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the gRPC port's client CA: %w", err)
+	}
+	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	if !config.ClientCAs.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("the client CA file %s has no PEM certificate", f.ClientCA)
+	}
+	return config, nil
+}
