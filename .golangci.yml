@@ -30,7 +30,7 @@ linters:
         limiters:
           files: ["${config-path}/limiters/**"]
           list-mode: lax
-          allow: [headgate.dev/headgate/limiters]
+          allow: [headgate.dev/headgate/limiters, headgate.dev/headgate/test/rig] # `product` keeps the rig to tests
           deny:
             - {pkg: headgate.dev/headgate, desc: the library imports nothing of ours from outside limiters/}
             - {pkg: google.golang.org/grpc, desc: the library's users must not compile gRPC}

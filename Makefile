@@ -25,18 +25,18 @@ test: test-unit test-e2e ## Run every test, with the race detector
 
 # The race detector allocates, so the tests that count allocations get a pass without it.
 test-unit: ## Run the tests of each package
-	@hack/tools.sh go cc etcd kube-apiserver
+	@hack/tools.sh go cc etcd kube-apiserver valkey-server
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/test$$')
 	CGO_ENABLED=1 go test -run 'Alloc|Heap' $$(go list ./... | grep -v '/test$$')
 
 # These tests watch the clock, so they run after the others and not beside them. They build the
 # binary themselves, which Go's test cache cannot see: hence -count=1.
 test-e2e: ## Run the tests that start real programs; ARGS='-run NAME' picks some
-	@hack/tools.sh go cc envoy etcd kube-apiserver kubectl
+	@hack/tools.sh go cc envoy etcd kube-apiserver kubectl valkey-server
 	CGO_ENABLED=1 go test -race -count=1 -parallel=4 -timeout=30m ./test $(ARGS)
 
 bench: build ## Measure CPU per decision; ARGS=-help lists the options
-	@hack/tools.sh envoy
+	@hack/tools.sh envoy valkey-server
 	go build -o bin/bench ./hack/bench
 	@bin/bench $(ARGS)
 

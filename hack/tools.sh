@@ -15,6 +15,7 @@ pin() {
     etcd)           set -- conda etcd              3.4.16 '--version'        'etcd Version: 3\.[4-9]\.' ;;
     kube-apiserver) set -- conda kubernetes-server 1.34.3 '--version'        'v1\.34\.' ;;
     kubectl)        set -- conda kubernetes-client 1.34.3 'version --client' 'Client Version: v1\.3[345]\.' ;;
+    valkey-server)  set -- conda valkey-server     9.1.0  '--version'        ' v=9\.1\.' ;;
     golangci-lint)  set -- conda golangci-lint     2.12.2 '--version'        'version v?2\.12\.2 ' ;;
     shellcheck)     set -- conda shellcheck        0.11.0 '--version'        'version: 0\.11\.' ;;
     *) die "no tool is called $1" ;;

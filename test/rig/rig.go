@@ -1,5 +1,5 @@
-// Package rig runs Headgate, Envoy and a backend on loopback, for the tests, the demo and the
-// benchmark. It starts real programs, and leaves none behind.
+// Package rig runs Headgate, Envoy, Valkey and a backend on loopback, for the tests, the demo and
+// the benchmark. It starts real programs, and leaves none behind.
 package rig
 
 import (
@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	valkeygo "github.com/valkey-io/valkey-go"
 )
 
 // A Rig owns a temporary folder and everything started through it. Its methods are for one goroutine.
@@ -18,6 +20,7 @@ type Rig struct {
 
 	processes []*Process
 	backends  []*Backend
+	clients   []valkeygo.Client
 }
 
 // New returns an empty Rig, which the caller must close.
@@ -34,6 +37,9 @@ func (r *Rig) Close() error {
 	var err error
 	for _, p := range slices.Backward(r.processes) {
 		p.Kill()
+	}
+	for _, c := range r.clients {
+		c.Close()
 	}
 	for _, b := range r.backends {
 		err = errors.Join(err, b.server.Close())
