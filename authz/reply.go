@@ -105,7 +105,7 @@ func (w *writer) grpcDenial(c *policy.Check) {
 
 func isGRPC(contentType string) bool {
 	rest, ok := strings.CutPrefix(contentType, "application/grpc")
-	return ok && (rest == "" || rest[0] == '+' || rest[0] == ';')
+	return ok && (rest == "" || rest[0] == '+')
 }
 
 func roundUp(d, unit time.Duration) int64 { return int64((d + unit - 1) / unit) }

@@ -141,10 +141,7 @@ func (s *sample) takeFrom(from *shard, start uint64) {
 
 func (s *sample) consider(counter *slot) {
 	s.seen++
-	weight := counter.weight
-	if counter.expires <= s.now {
-		weight = 0
-	}
+	weight := counter.weightAt(s.now)
 	if weight == pinned {
 		return
 	}
@@ -164,4 +161,17 @@ func (s *sample) isSpared(id ID) bool {
 		}
 	}
 	return s.memory.awaited(id)
+}
+
+// weightAt allows for the permits that have returned since the counter was saved,
+// taking them to come evenly between its next tick and its expiry.
+func (s *slot) weightAt(now uint32) float32 {
+	switch next := second(s.next); {
+	case s.expires <= now:
+		return 0
+	case s.weight == pinned || now <= next:
+		return s.weight
+	default:
+		return s.weight * float32(s.expires-now) / float32(s.expires-next)
+	}
 }

@@ -57,6 +57,7 @@ const (
 	ReasonQueueFull = "the queue is full"
 	ReasonDisplaced = "a newer request took this one's place in the queue"
 	ReasonTooLate   = "the request's turn would not come in time"
+	ReasonRetired   = "a rule that the request waited under is no longer in force"
 	ReasonClosed    = "the limiter was closed"
 )
 
@@ -94,6 +95,14 @@ func (g *Gate) Wait(ctx context.Context, claims []Claim) (Verdict, error) {
 	return wait(ctx, claims)
 }
 
+// Peek fills in the answer that a request would get now, and charges nothing.
+func (g *Gate) Peek(ctx context.Context, claims []Claim) (Verdict, error) {
+	if err := g.begin(claims); err != nil {
+		return Verdict{}, err
+	}
+	return attempt(ctx, Peek, claims, newcomer)
+}
+
 // Refund gives back what claims were charged: leases, and the timed permits whose
 // period has not ended. A lease is given back once, however often it is asked.
 func (g *Gate) Refund(ctx context.Context, claims []Claim) error {
@@ -109,8 +118,9 @@ func (g *Gate) Renew(ctx context.Context, claims []Claim) error {
 	return err
 }
 
-// SetRules says which rules are now in force. Requests that wait under an earlier
-// rule of the same name, algorithm and timing are judged by the new one from now on.
+// SetRules says which rules are now enforced. Requests that wait under an earlier rule of
+// the same name, algorithm and timing are judged by the new one from now on. One whose
+// rule has no successor is refused with [ReasonRetired], so that its caller can start again.
 func (g *Gate) SetRules(rules []*Rule) {
 	byID := make(map[ID]*Rule, len(rules))
 	for _, r := range rules {
@@ -118,9 +128,7 @@ func (g *Gate) SetRules(rules []*Rule) {
 	}
 	g.rules.Store(&byID)
 	for _, q := range g.allQueues() {
-		if r := byID[q.rule]; r != nil {
-			q.serveIn(r.queue.Order)
-		}
+		q.revise(byID[q.rule])
 	}
 }
 

@@ -229,13 +229,22 @@ func (q *queue) serve() {
 	q.serveLocked()
 }
 
-// serveIn serves the queue in an order that holds from now on.
-func (q *queue) serveIn(order Order) {
+// revise brings the queue in line with the gate's rules. Its own is rule, or nil if that is gone.
+func (q *queue) revise(rule *Rule) {
 	q.turn.Lock()
 	defer q.turn.Unlock()
-	q.gate.mu.Lock()
-	q.order = order
-	q.gate.mu.Unlock()
+	if rule != nil {
+		q.gate.mu.Lock()
+		q.order = rule.queue.Order
+		q.gate.mu.Unlock()
+	}
+	for e := q.waiters.Front(); e != nil; {
+		w := waiterAt(e)
+		if e = e.Next(); !w.adoptRules() {
+			q.removeLocked(w)
+			w.turn <- outcome{verdict: Verdict{Reason: ReasonRetired}}
+		}
+	}
 	q.serveLocked()
 }
 
@@ -243,7 +252,7 @@ func (q *queue) serveIn(order Order) {
 func (q *queue) serveLocked() {
 	for w := q.head(); w != nil; w = q.head() {
 		verdict, err := w.try()
-		if err == nil && w.claim.Refuses() && w.claim.canWait() {
+		if verdict.Reason == ReasonLimited && w.claim.Refuses() && w.claim.canWait() {
 			q.wakeLocked(w.claim.wake)
 			return
 		}

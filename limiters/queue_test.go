@@ -306,8 +306,8 @@ func TestSetRulesJudgesWaitersAnew(t *testing.T) {
 		"a limit of 0":    {"api", window(0, minute, roomy), limiters.ReasonLimited, limiters.ReasonLimited},
 		"no queue":        {"api", window(1, minute, noQueue), limiters.ReasonLimited, limiters.ReasonLimited},
 		"the other order": {"api", window(2, minute, limiters.Queue{Limit: 100, Order: limiters.NewestFirst}), waiting, granted},
-		"other timing":    {"api", window(9, hour, roomy), waiting, waiting},
-		"another name":    {"web", window(9, minute, roomy), waiting, waiting},
+		"other timing":    {"api", window(9, hour, roomy), limiters.ReasonRetired, limiters.ReasonRetired},
+		"another name":    {"web", window(9, minute, roomy), limiters.ReasonRetired, limiters.ReasonRetired},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, limiters.GateOptions{}, 0)

@@ -1,6 +1,7 @@
 package limiters
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -102,7 +103,7 @@ func (w *waiter) settle(o outcome) (Verdict, error) {
 // lastTry ends a wait. It brings the retry time up to date, and takes permits that have just returned.
 func (w *waiter) lastTry(reason string) (Verdict, error) {
 	verdict, err := w.try()
-	if err == nil && !verdict.Granted {
+	if verdict.Reason == ReasonLimited {
 		verdict.Reason = reason
 	}
 	return verdict, err
@@ -113,13 +114,27 @@ func (w *waiter) try() (Verdict, error) {
 	if err := w.ctx.Err(); err != nil {
 		return Verdict{}, err
 	}
-	for i := range w.claims {
-		c := &w.claims[i]
-		if rules := c.gate.rules.Load(); rules != nil && (*rules)[c.Rule.id] != nil {
-			c.Rule = (*rules)[c.Rule.id]
-		}
+	if !w.adoptRules() {
+		return Verdict{Reason: ReasonRetired}, nil
 	}
 	return attempt(w.ctx, Take, w.claims, w.arrival)
+}
+
+// adoptRules reports false if a rule is no longer enforced, or a shadow's now is.
+func (w *waiter) adoptRules() bool {
+	for i := range w.claims {
+		c := &w.claims[i]
+		rules := c.gate.rules.Load()
+		if rules == nil {
+			continue
+		}
+		rule := (*rules)[c.Rule.id]
+		if (rule == nil) != c.Shadow {
+			return false
+		}
+		c.Rule = cmp.Or(rule, c.Rule)
+	}
+	return true
 }
 
 // patience is how much longer the waiter may wait for c.

@@ -3,6 +3,8 @@ package policy
 import (
 	"unsafe"
 
+	"github.com/google/cel-go/common/types/traits"
+
 	"headgate.dev/headgate/limiters"
 )
 
@@ -38,15 +40,20 @@ type Check struct {
 	Decision
 
 	// These are worked out when they are first needed.
-	path     cleanedPath
-	host     string
-	client   client
-	metadata map[string]any
+	path       cleanedPath
+	host       string
+	client     client
+	metadata   map[string]any
+	query, jar parsed
+	names      [sourceCount]traits.Mapper // for expressions that go through them
 
 	policies []*Policy
 	claims   []limiters.Claim
 	limits   []*limit // of each claim
-	purpose  purpose  // of the expression that is being evaluated
+
+	// These belong to the expression that is being evaluated.
+	purpose  purpose
+	readings readings
 
 	values []string // the result of the last look-up
 	text   []byte   // backs the strings that were decoded
@@ -59,11 +66,18 @@ const maxKept = 16 << 10
 // Reset readies the check for another request.
 func (c *Check) Reset() {
 	c.Request = Request{Headers: emptied(c.Headers), Context: emptied(c.Context)}
-	c.Decision = Decision{Ticket: emptied(c.Ticket)}
+	c.startOver()
 	c.path, c.host, c.client, c.metadata = cleanedPath{}, "", client{}, nil
-	c.policies, c.claims, c.limits = c.policies[:0], c.claims[:0], c.limits[:0]
 	c.values, c.text = emptied(c.values), emptied(c.text)
+	c.query, c.jar = parsed{fields: emptied(c.query.fields)}, parsed{fields: emptied(c.jar.fields)}
+	c.names, c.readings = [sourceCount]traits.Mapper{}, readings{}
 	c.tuple.reset()
+}
+
+// startOver forgets the decision, and keeps the request.
+func (c *Check) startOver() {
+	c.Decision = Decision{Ticket: emptied(c.Ticket)}
+	c.policies, c.claims, c.limits = c.policies[:0], c.claims[:0], c.limits[:0]
 }
 
 func emptied[T any](s []T) []T {

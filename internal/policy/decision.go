@@ -54,6 +54,7 @@ type Denial struct {
 // conclude turns the limiters' answer into the decision.
 func (c *Check) conclude(granted bool) {
 	var least *limiters.Claim
+	showBalance := true
 	for i, l := range c.limits {
 		claim := &c.claims[i]
 		if claim.Skipped {
@@ -65,7 +66,8 @@ func (c *Check) conclude(granted bool) {
 			l.counts.Allowed.Add(1)
 		}
 		if claim.Refuses() && c.Answer == nil {
-			c.Verdict, c.Answer = Denied, l.denied
+			// Another policy's balance would only mislead.
+			c.Verdict, c.Answer, showBalance = Denied, l.denied, l.policy.balanceHeaders
 		}
 		if !l.shadow && l.policy.balanceHeaders && (least == nil || hasLessLeft(claim, least)) {
 			least = claim
@@ -74,7 +76,7 @@ func (c *Check) conclude(granted bool) {
 			c.Ticket = limiters.AppendTicket(c.Ticket, c.claims)
 		}
 	}
-	if c.HasBalance = least != nil; c.HasBalance {
+	if c.HasBalance = least != nil && showBalance; c.HasBalance {
 		c.Balance = Balance{Limit: least.Rule.Limit(), Remaining: least.Remaining, Reset: least.Reset}
 	}
 	if retryAfter := limiters.RetryAfter(c.claims); retryAfter != limiters.Never {

@@ -78,7 +78,7 @@ func (e *Engine) Swap(policies []*Policy) {
 		}
 	}
 	e.set.Store(next)
-	e.gate.SetRules(next.rules())
+	e.gate.SetRules(next.enforcedRules())
 }
 
 // Decide fills in c's Decision. It returns once the request has had its turn or has
@@ -93,19 +93,13 @@ func (e *Engine) Decide(ctx context.Context, c *Check) error {
 }
 
 func (e *Engine) decide(ctx context.Context, c *Check) error {
-	if !e.selectPolicies(c) {
-		c.Verdict, c.Answer = UnknownPolicy, unknownPolicyAnswer
-		return nil
+	verdict, err := e.ask(ctx, c)
+	for verdict.Reason == limiters.ReasonRetired { // an edit came while it waited
+		c.startOver()
+		verdict, err = e.ask(ctx, c)
 	}
-	for _, p := range c.policies {
-		if !e.claimPolicy(c, p) {
-			return nil
-		}
-	}
-	verdict, err := e.gate.Wait(ctx, c.claims)
 	switch {
 	case err == nil:
-		c.conclude(verdict.Granted)
 	case ctx.Err() != nil:
 		return ctx.Err()
 	default:
@@ -116,6 +110,40 @@ func (e *Engine) decide(ctx context.Context, c *Check) error {
 		c.refuseUnchecked()
 	}
 	return nil
+}
+
+// ask decides by the policies now in force, unless the limiters fail or the policies change under it.
+func (e *Engine) ask(ctx context.Context, c *Check) (limiters.Verdict, error) {
+	if !e.selectPolicies(c) {
+		c.Verdict, c.Answer = UnknownPolicy, unknownPolicyAnswer
+		return limiters.Verdict{}, nil
+	}
+	for _, p := range c.policies {
+		earlier := len(c.claims)
+		if keyless := e.claimPolicy(c, p); keyless != nil {
+			c.claims, c.limits = c.claims[:earlier], c.limits[:earlier]
+			return e.refuseKeyless(ctx, c, keyless)
+		}
+	}
+	verdict, err := e.gate.Wait(ctx, c.claims)
+	if err == nil && verdict.Reason != limiters.ReasonRetired {
+		c.conclude(verdict.Granted)
+	}
+	return verdict, err
+}
+
+// refuseKeyless refuses a request that lacks a limit's key, unless an earlier policy refuses it first.
+func (e *Engine) refuseKeyless(ctx context.Context, c *Check, l *limit) (limiters.Verdict, error) {
+	verdict, err := e.gate.Peek(ctx, c.claims)
+	switch {
+	case err != nil:
+	case verdict.Granted:
+		c.noteRefusal(l, sharedPartition)
+		c.Verdict, c.Answer = MissingKey, l.keyless
+	default:
+		c.conclude(false)
+	}
+	return verdict, err
 }
 
 // selectPolicies finds the policies that apply. It reports false if an unknown name refuses the request.
@@ -148,8 +176,8 @@ func (e *Engine) logUnknown(name, cause string) {
 	}
 }
 
-// claimPolicy adds the policy's claims to c. It reports false if the request is refused for a missing key.
-func (e *Engine) claimPolicy(c *Check, p *Policy) bool {
+// claimPolicy adds the policy's claims to c. It stops at a limit that refuses for a missing key, and returns it.
+func (e *Engine) claimPolicy(c *Check, p *Policy) (keyless *limit) {
 	if p.trustedProxies != nil {
 		c.trust(p.trustedProxies)
 	} else {
@@ -157,15 +185,15 @@ func (e *Engine) claimPolicy(c *Check, p *Policy) bool {
 	}
 	for _, exemption := range p.exempt {
 		if exemption.holds(c, p.counts) {
-			return true
+			return nil
 		}
 	}
 	for _, l := range p.limits {
 		if !l.claim(c) {
-			return false
+			return l
 		}
 	}
-	return true
+	return nil
 }
 
 // claim adds the limit's claim to c, if it has one. It reports false if the request is refused for a missing key.
@@ -180,8 +208,8 @@ func (l *limit) claim(c *Check) bool {
 	partition, missing, unclear := c.partition(tier.by, l.counts)
 	switch {
 	case missing && l.ifMissing == v1alpha1.IfMissingDeny:
-		if c.noteRefusal(l, partition); !l.shadow {
-			c.Verdict, c.Answer = MissingKey, l.keyless
+		if l.shadow {
+			c.noteRefusal(l, partition)
 		}
 		return l.shadow
 	case missing && !unclear && l.ifMissing == v1alpha1.IfMissingSkip:

@@ -121,6 +121,51 @@ func TestCosts(t *testing.T) {
 	}
 }
 
+func TestRepeatingAValueCutsNoCost(t *testing.T) {
+	for _, tc := range []struct {
+		expression string
+		request    Request
+		cost       int64
+	}{
+		{`request.query.expand != "" ? 50 : 1`, get("/?expand=a&expand=b"), 50},
+		{`int(request.headers.n)`, get("/", "n: 2,7,junk"), 7},
+		{`int(request.query.n)`, get("/?" + strings.Repeat("n=1&n=2&", maxReadings) + "n=9"), 9},
+		{`size(request.headers.ids.split(","))`, get("/", "ids: a,a,a,a"), 4},
+	} {
+		f := newFixture(t, fmt.Sprintf("limits: [{name: l, costExpression: '%s', fixedWindow: {limit: 100, window: 1h}}]", tc.expression))
+		if got := 100 - f.send(tc.request).Balance.Remaining; got != tc.cost {
+			t.Errorf("%s cost %d, want %d", tc.expression, got, tc.cost)
+		}
+	}
+}
+
+func TestAQueryIsDecodedOnce(t *testing.T) {
+	f := newFixture(t, `limits: [{name: l, when: {cel: 'request.query.exists(k, request.query[k] == "x")'}, `+refuseAll+`}]`)
+	path := "/?"
+	for i := range 2000 {
+		path += fmt.Sprintf("+%d=+&", i)
+	}
+	if c := f.expect(get(path), Allowed); len(c.text) > len(path) {
+		t.Errorf("decoded %d bytes of a path of %d", len(c.text), len(path))
+	}
+}
+
+func TestTheFirstPolicyThatRefusesAnswers(t *testing.T) {
+	f := newFixture(t, window(1))
+	f.Swap([]*Policy{
+		compile(t, "first", "response: {rateLimitHeaders: false}\n"+window(1)),
+		compile(t, "roomy", window(9)),
+		compile(t, "keyed", `limits: [{name: l, by: [{header: k}], ifMissing: Deny, fixedWindow: {limit: 9, window: 1m}}]`),
+	})
+	f.expect(routed("first,keyed"), MissingKey)
+	f.expect(routed("first"), Allowed)
+	f.expect(routed("first,keyed"), Denied)
+	f.expect(routed("keyed,first"), MissingKey)
+	if c := f.expect(routed("roomy,first"), Denied); c.HasBalance {
+		t.Errorf("a denial without rate limit headers shows %+v", c.Balance)
+	}
+}
+
 func TestShadowNeverShows(t *testing.T) {
 	f := newFixture(t, `
 mode: Shadow
@@ -213,11 +258,13 @@ func TestHowAWaitEnds(t *testing.T) {
 		verdict Verdict
 		after   time.Duration
 	}{
-		"maxWait":         {time.Hour, nothing, Denied, 10 * time.Second},
-		"Envoy's timeout": {5 * time.Second, nothing, Denied, 4500 * time.Millisecond},
-		"a hang-up":       {time.Hour, func(_ *fixture, cancel context.CancelFunc) { cancel() }, Cancelled, time.Second},
-		"a drain":         {time.Hour, func(f *fixture, _ context.CancelFunc) { f.Drain() }, Denied, time.Second},
-		"a higher limit":  {time.Hour, func(f *fixture, _ context.CancelFunc) { f.edit(strings.Replace(spec, "1", "2", 1)) }, Allowed, time.Second},
+		"maxWait":           {time.Hour, nothing, Denied, 10 * time.Second},
+		"Envoy's timeout":   {5 * time.Second, nothing, Denied, 4500 * time.Millisecond},
+		"a hang-up":         {time.Hour, func(_ *fixture, cancel context.CancelFunc) { cancel() }, Cancelled, time.Second},
+		"a drain":           {time.Hour, func(f *fixture, _ context.CancelFunc) { f.Drain() }, Denied, time.Second},
+		"shadow mode":       {time.Hour, func(f *fixture, _ context.CancelFunc) { f.edit("mode: Shadow\n" + spec) }, Allowed, time.Second},
+		"another algorithm": {time.Hour, func(f *fixture, _ context.CancelFunc) { f.edit(window(0)) }, Denied, time.Second},
+		"a higher limit":    {time.Hour, func(f *fixture, _ context.CancelFunc) { f.edit(strings.Replace(spec, "1", "2", 1)) }, Allowed, time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

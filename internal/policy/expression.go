@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -104,43 +102,4 @@ func describeIssues(issues *cel.Issues) string {
 		causes = append(causes, fmt.Sprintf("%d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, message))
 	}
 	return strings.Join(causes, "; ") + hint
-}
-
-// evaluate returns nil if the expression fails.
-func (e *expression) evaluate(c *Check, p purpose) ref.Val {
-	c.purpose = p
-	result, _, err := e.program.Eval((*activation)(c))
-	if err != nil {
-		return nil
-	}
-	return result
-}
-
-func (e *expression) holds(c *Check, p purpose) (holds, ok bool) {
-	result, ok := e.evaluate(c, p).(types.Bool)
-	return bool(result), ok
-}
-
-// Numbers in Envoy's metadata are doubles, so a key or a cost may turn out to be one.
-
-func (e *expression) key(c *Check) (string, bool) {
-	switch result := e.evaluate(c, forLimit).(type) {
-	case types.String, types.Int, types.Uint, types.Bool, types.Double:
-		text, ok := result.ConvertToType(types.StringType).(types.String)
-		return string(text), ok
-	}
-	return "", false
-}
-
-func (e *expression) cost(c *Check) (int64, bool) {
-	const tooMuch = v1alpha1.MaxCount * 2
-	switch result := e.evaluate(c, forLimit).(type) {
-	case types.Int:
-		return int64(result), result >= 0
-	case types.Uint:
-		return int64(min(result, tooMuch)), true
-	case types.Double:
-		return int64(min(math.Ceil(float64(result)), tooMuch)), result >= 0
-	}
-	return 0, false
 }

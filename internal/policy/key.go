@@ -50,7 +50,7 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 		return key{"header:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.headerValues(name, nil)) }}
 	case spec.Query != "":
 		name := spec.Query
-		return key{"query:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.queryValues(name)) }}
+		return key{"query:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromQuery, name)) }}
 	case spec.Cookie != "":
 		return c.cookieKey(at.Child("cookie"), spec.Cookie)
 	case spec.PathSegment != nil:
@@ -69,7 +69,7 @@ func (c *compiler) cookieKey(at *field.Path, name string) key {
 	if strings.ContainsAny(name, "=;, \t\r\n") {
 		c.invalid(at, name, "a cookie's name has no spaces, commas, semicolons or equals signs")
 	}
-	return key{"cookie:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.cookieValues(name)) }}
+	return key{"cookie:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromCookies, name)) }}
 }
 
 func (c *compiler) clientIPKey(at *field.Path, spec *v1alpha1.ClientIPKey) key {
@@ -88,14 +88,7 @@ func (c *compiler) clientIPKey(at *field.Path, spec *v1alpha1.ClientIPKey) key {
 }
 
 func (c *compiler) expressionKey(at *field.Path, source string) key {
-	e := c.expression(at, source, keyResult)
-	return key{"cel:" + strings.TrimSpace(source), func(c *Check, counts *Counts) (string, bool) {
-		value, ok := e.key(c)
-		if !ok {
-			counts.ExpressionErrors.Add(1)
-		}
-		return value, ok
-	}}
+	return key{"cel:" + strings.TrimSpace(source), c.expression(at, source, keyResult).key}
 }
 
 // sharedPartition counts the requests whose key is missing or cannot be told, and all those of a limit with no key.

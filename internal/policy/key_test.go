@@ -66,6 +66,7 @@ func TestKeys(t *testing.T) {
 		{`{clientIP: {}}`, from(""), missing},
 
 		{`{cel: 'request.headers.k.lowerAscii()'}`, get("/", "k: A"), is("a")},
+		{`{cel: 'request.headers.k.lowerAscii()'}`, get("/", "k: A,a"), is("a")},
 		{`{cel: 'size(request.path)'}`, get("/ab"), is("3")},
 		{`{cel: 'request.headers.k'}`, get("/"), missing},
 		{`{cel: 'request.headers.k'}`, get("/", "k: a,b"), unclear},

@@ -128,10 +128,5 @@ func (l *limit) costOf(c *Check) int64 {
 	if l.costExpression == nil {
 		return l.cost
 	}
-	cost, ok := l.costExpression.cost(c)
-	if !ok {
-		l.counts.ExpressionErrors.Add(1)
-		return 1
-	}
-	return cost
+	return l.costExpression.cost(c, l.counts)
 }

@@ -37,15 +37,7 @@ func (m *match) holds(c *Check, counts *Counts) bool {
 			return false
 		}
 	}
-	if m.expression == nil {
-		return true
-	}
-	holds, ok := m.expression.holds(c, m.purpose)
-	if !ok {
-		counts.ExpressionErrors.Add(1)
-		return m.purpose == forLimit
-	}
-	return holds
+	return m.expression == nil || m.expression.holds(c, m.purpose, counts)
 }
 
 func (c *compiler) match(at *field.Path, spec *v1alpha1.Match, p purpose) *match {

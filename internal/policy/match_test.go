@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -94,7 +95,13 @@ func TestMatches(t *testing.T) {
 		{`{cel: 'request.query == {"a": "1"}'}`, get("/?a=1"), holds},
 		{`{cel: 'request.query != {"a": "2"} && {"a": "2"} != request.query'}`, get("/?a=1"), holds},
 		{`{cel: 'request.headers.a.startsWith("x")'}`, get("/", "a: x,y"), limitOnly},
-		{`{cel: 'request.query.a == "x"'}`, get("/?a=y&a=z"), limitOnly},
+		{`{cel: 'request.query.a == "x"'}`, get("/?a=y&a=z"), fails},
+		{`{cel: 'request.headers.accept.contains("json")'}`, get("/", "accept: text/html,image/png"), fails},
+		{`{cel: 'request.headers.role in ["a", "b"]'}`, get("/", "role: a,b"), holds},
+		{`{cel: 'request.headers.ids == "1,2"'}`, get("/", "ids: 1", "ids: 2"), limitOnly},
+		{`{cel: 'request.query.a + request.cookies.b == "14"'}`, get("/?a=1&a=2", "cookie: b=3; b=4; b=5"), limitOnly},
+		{`{cel: 'request.query.a != request.query.a'}`, get("/?a=1&a=2"), fails},
+		{`{cel: 'request.headers.a == "x"'}`, get("/", "a: "+strings.Repeat("1,2,", maxReadings)), limitOnly},
 		{`{cel: 'int(request.headers.a) > 1'}`, get("/", "a: x"), limitOnly},
 		{`{cel: 'request.path == "/a"'}`, get("/b/../a?x"), notExempt},
 		{`{cel: 'client.ip == "10.0.0.1"'}`, from("10.0.0.1", "x-forwarded-for: ?"), limitOnly},

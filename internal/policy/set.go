@@ -30,11 +30,11 @@ func newSet(policies []*Policy, rootNamespace string) *set {
 	return s
 }
 
-func (s *set) rules() (rules []*limiters.Rule) {
+func (s *set) enforcedRules() (rules []*limiters.Rule) {
 	for _, p := range s.all {
 		for _, l := range p.limits {
 			for _, t := range l.tiers {
-				if t.rule != nil {
+				if t.rule != nil && !l.shadow {
 					rules = append(rules, t.rule)
 				}
 			}

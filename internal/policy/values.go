@@ -2,6 +2,7 @@ package policy
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -32,25 +33,17 @@ func (c *Check) headerValues(name string, whole stringSet) []string {
 	return c.values
 }
 
-func (c *Check) queryValues(name string) []string {
+// valuesIn looks a name up in fields that are sorted by name.
+func (c *Check) valuesIn(fields []Field, name string) []string {
 	c.values = c.values[:0]
-	c.eachParameter(func(n, value string) {
-		if n == name {
-			c.addValue(c.decode(value, ' '))
-		}
-	})
+	i, _ := slices.BinarySearchFunc(fields, Field{Name: name}, byName)
+	for ; i < len(fields) && fields[i].Name == name; i++ {
+		c.addValue(fields[i].Value)
+	}
 	return c.values
 }
 
-func (c *Check) cookieValues(name string) []string {
-	c.values = c.values[:0]
-	c.eachCookie(func(n, value string) {
-		if n == name {
-			c.addValue(value)
-		}
-	})
-	return c.values
-}
+func byName(a, b Field) int { return strings.Compare(a.Name, b.Name) }
 
 func (c *Check) addValue(value string) {
 	if n := len(c.values); n == 0 || c.values[n-1] != value {
@@ -58,17 +51,36 @@ func (c *Check) addValue(value string) {
 	}
 }
 
-// eachParameter visits the query's parameters, with their names decoded and their values not.
-func (c *Check) eachParameter(visit func(name, value string)) {
+// parsed is a request's parameters or cookies. They are parsed and sorted
+// once, so that many look-ups in a long list stay cheap.
+type parsed struct {
+	fields []Field
+	done   bool
+}
+
+func (p *parsed) finish() []Field {
+	slices.SortStableFunc(p.fields, byName)
+	p.done = true
+	return p.fields
+}
+
+func (c *Check) parameters() []Field {
+	if c.query.done {
+		return c.query.fields
+	}
 	_, query := splitTarget(c.Path)
 	for parameter := range strings.SplitSeq(query, "&") {
 		if name, value, _ := strings.Cut(parameter, "="); name != "" {
-			visit(c.decode(name, ' '), value)
+			c.query.fields = append(c.query.fields, Field{c.decode(name, ' '), c.decode(value, ' ')})
 		}
 	}
+	return c.query.finish()
 }
 
-func (c *Check) eachCookie(visit func(name, value string)) {
+func (c *Check) cookies() []Field {
+	if c.jar.done {
+		return c.jar.fields
+	}
 	for i := range c.Headers {
 		if c.Headers[i].Name != "cookie" {
 			continue
@@ -76,11 +88,12 @@ func (c *Check) eachCookie(visit func(name, value string)) {
 		for line := range splitJoined(c.Headers[i].Value) {
 			for cookie := range strings.SplitSeq(line, ";") {
 				if name, value, ok := strings.Cut(cookie, "="); ok {
-					visit(strings.TrimSpace(name), unquote(strings.TrimSpace(value)))
+					c.jar.fields = append(c.jar.fields, Field{strings.TrimSpace(name), unquote(strings.TrimSpace(value))})
 				}
 			}
 		}
 	}
+	return c.jar.finish()
 }
 
 func unquote(value string) string {

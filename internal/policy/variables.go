@@ -25,9 +25,9 @@ var variables = map[string]variable{
 	"request.method":   {cel.StringType, func(c *Check) any { return types.String(c.Method) }},
 	"request.host":     {cel.StringType, func(c *Check) any { return types.String(c.cleanHost()) }},
 	"request.path":     {cel.StringType, readPath},
-	"request.headers":  {textMap, func(c *Check) any { return repeatable{c, &headerSource} }},
-	"request.query":    {textMap, func(c *Check) any { return repeatable{c, &querySource} }},
-	"request.cookies":  {textMap, func(c *Check) any { return repeatable{c, &cookieSource} }},
+	"request.headers":  {textMap, func(c *Check) any { return repeatable{c, fromHeaders} }},
+	"request.query":    {textMap, func(c *Check) any { return repeatable{c, fromQuery} }},
+	"request.cookies":  {textMap, func(c *Check) any { return repeatable{c, fromCookies} }},
 	"client.ip":        {cel.StringType, readClientIP},
 	"client.principal": {cel.StringType, func(c *Check) any { return types.String(c.Principal) }},
 	"context":          {textMap, readContext},
@@ -85,44 +85,28 @@ func readMetadata(c *Check) any {
 	return c.metadata
 }
 
-// source is a part of a request in which a name may be repeated.
-type source struct {
-	values func(c *Check, name string) []string
-	each   func(c *Check, visit func(name, value string))
-}
-
-var (
-	querySource  = source{(*Check).queryValues, (*Check).eachParameter}
-	cookieSource = source{(*Check).cookieValues, (*Check).eachCookie}
-	headerSource = source{
-		values: func(c *Check, name string) []string { return c.headerValues(strings.ToLower(name), nil) },
-		each: func(c *Check, visit func(name, value string)) {
-			for _, header := range c.Headers {
-				visit(header.Name, header.Value)
-			}
-		},
-	}
-)
-
-// repeatable is a source as a CEL map. An absent name reads as "". One that has
-// different values is an error, as there is no telling which the backend will use.
+// repeatable is a source as a CEL map, in the check's present reading. An absent name reads as "".
 type repeatable struct {
 	check  *Check
-	source *source
+	source source
 }
 
 var _ traits.Mapper = repeatable{}
 
-func (r repeatable) Find(key ref.Val) (ref.Val, bool) {
+func (r repeatable) name(key ref.Val) (string, bool) {
 	name, ok := key.(types.String)
+	if r.source == fromHeaders {
+		return strings.ToLower(string(name)), ok
+	}
+	return string(name), ok
+}
+
+func (r repeatable) Find(key ref.Val) (ref.Val, bool) {
+	name, ok := r.name(key)
 	if !ok {
 		return types.MaybeNoSuchOverloadErr(key), false
 	}
-	value, ok := only(r.source.values(r.check, string(name)))
-	if !ok {
-		return types.NewErr("sent with different values"), false
-	}
-	return types.String(value), true
+	return types.String(r.check.read(r.source, name)), true
 }
 
 func (r repeatable) Get(key ref.Val) ref.Val {
@@ -131,15 +115,21 @@ func (r repeatable) Get(key ref.Val) ref.Val {
 }
 
 func (r repeatable) Contains(key ref.Val) ref.Val {
-	name, ok := key.(types.String)
-	return types.Bool(ok && len(r.source.values(r.check, string(name))) > 0)
+	name, ok := r.name(key)
+	return types.Bool(ok && len(r.check.valuesFrom(r.source, name)) > 0)
 }
 
 // names returns a map with the names that are present. It leaves their values to Find.
 func (r repeatable) names() traits.Mapper {
-	names := map[string]string{}
-	r.source.each(r.check, func(name, _ string) { names[name] = "" })
-	return types.NewStringStringMap(types.DefaultTypeAdapter, names)
+	known := &r.check.names[r.source]
+	if *known == nil {
+		names := map[string]string{}
+		for _, field := range r.check.fields(r.source) {
+			names[field.Name] = ""
+		}
+		*known = types.NewStringStringMap(types.DefaultTypeAdapter, names)
+	}
+	return *known
 }
 
 func (r repeatable) Iterator() traits.Iterator { return r.names().Iterator() }

@@ -219,3 +219,10 @@ func TestRunReloadsUntilItsContextEnds(t *testing.T) {
 		t.Errorf("in force %q, want b", got)
 	}
 }
+
+func TestAnEmptyFileThatIsRenamedIntoPlaceRemovesItsPolicies(t *testing.T) {
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": a1, "next": ""})
+	must(t, os.Rename("next", "p.yaml"))
+	s.source.poll()
+	s.expect("", "", 0)
+}

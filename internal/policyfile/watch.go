@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"time"
 )
 
@@ -102,6 +103,9 @@ func (w *watcher) refresh(path string, state fs.FileInfo, newCompiler func() *co
 	if known && last.sum == w.readings[path].sum {
 		return false
 	}
-	w.files[path] = content.parse(newCompiler())
+	parsed := content.parse(newCompiler())
+	// A writer empties a file in place on its way. One that is put in its place empty is meant to be.
+	parsed.blank = parsed.blank && (!known || os.SameFile(last.state, state))
+	w.files[path] = parsed
 	return true
 }

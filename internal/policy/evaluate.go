@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"iter"
+	"math"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+
+	"headgate.dev/headgate/api/v1alpha1"
+)
+
+// maxReadings bounds how often an expression is evaluated for one request.
+const maxReadings = 128
+
+// results yields the expression's result for each reading of the request. A failure is
+// nil, and so is the last result if there are more readings than can be afforded.
+func (e *expression) results(c *Check, p purpose, joined bool) iter.Seq[ref.Val] {
+	return func(yield func(ref.Val) bool) {
+		c.purpose, c.readings = p, readings{joined: joined}
+		var cost uint64
+		for range maxReadings {
+			result, details, err := e.program.Eval((*activation)(c))
+			if err != nil {
+				result = nil
+			}
+			if !yield(result) || !c.readings.next() {
+				return
+			}
+			if spent := details.ActualCost(); spent != nil {
+				cost += *spent
+			}
+			if cost > maxExpressionCost {
+				break
+			}
+		}
+		yield(nil)
+	}
+}
+
+// holds needs any reading to hold for a limit, and otherwise all. A failure never widens access.
+func (e *expression) holds(c *Check, p purpose, counts *Counts) bool {
+	decisive := p == forLimit
+	for result := range e.results(c, p, p == forLimit) {
+		holds, ok := result.(types.Bool)
+		if !ok {
+			counts.ExpressionErrors.Add(1)
+		}
+		if !ok || bool(holds) == decisive {
+			return decisive
+		}
+	}
+	return !decisive
+}
+
+// key reports false unless every reading gives the same key.
+func (e *expression) key(c *Check, counts *Counts) (key string, ok bool) {
+	for result := range e.results(c, forLimit, false) {
+		next, valid := asKey(result)
+		if !valid {
+			counts.ExpressionErrors.Add(1)
+		}
+		if !valid || ok && next != key {
+			return "", false
+		}
+		key, ok = next, true
+	}
+	return key, ok
+}
+
+// cost returns the highest cost of any reading. One that fails, or is below zero, costs 1.
+func (e *expression) cost(c *Check, counts *Counts) (highest int64) {
+	failed := false
+	for result := range e.results(c, forLimit, true) {
+		cost, ok := asCost(result)
+		if !ok {
+			cost, failed = 1, true
+		}
+		highest = max(highest, cost)
+	}
+	if failed {
+		counts.ExpressionErrors.Add(1)
+	}
+	return highest
+}
+
+// Numbers in Envoy's metadata are doubles, so a key or a cost may turn out to be one.
+
+func asKey(result ref.Val) (string, bool) {
+	switch result.(type) {
+	case types.String, types.Int, types.Uint, types.Bool, types.Double:
+		text, ok := result.ConvertToType(types.StringType).(types.String)
+		return string(text), ok
+	}
+	return "", false
+}
+
+func asCost(result ref.Val) (int64, bool) {
+	const tooMuch = v1alpha1.MaxCount * 2
+	switch result := result.(type) {
+	case types.Int:
+		return int64(result), result >= 0
+	case types.Uint:
+		return int64(min(result, tooMuch)), true
+	case types.Double:
+		return int64(min(math.Ceil(float64(result)), tooMuch)), result >= 0
+	}
+	return 0, false
+}
