@@ -43,6 +43,17 @@ func TestFloodDoesNotFreeAThrottledClient(t *testing.T) {
 	}
 }
 
+func TestCapDropsABucketThatHasRefilled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limiters.GateOptions{}, 2)
+		rule, _ := r.spent("", limiters.TokenBucket{Limit: 100, TokensPerPeriod: 1, Period: second})
+		pass(98 * second)
+		equal(t, "granted to a second client", r.allows(claim(rule, 1, 50)), true)
+		r.flood(rule, 2, 10)
+		equal(t, "granted more than it had left", r.allows(claim(rule, 1, 51)), false)
+	})
+}
+
 func TestParallelFloodDoesNotFreeAThrottledClient(t *testing.T) {
 	seeded(t, 10, func(t *testing.T, random *rand.Rand) {
 		r := newRig(t, limiters.GateOptions{}, 2)

@@ -72,7 +72,7 @@ func TestDemo(t *testing.T) {
 // The benchmark checks every verdict itself. Its figures mean nothing under the race detector.
 func TestBenchmarkRunsEveryRow(t *testing.T) {
 	printed := output(t, exec.Command(buildTool(t, "bench"),
-		"-headgate", headgateBinary, "-rows", "main,extra", "-rounds", "1", "-duration", "100ms", "-keys", "100", "-in-flight", "8"))
+		"-headgate", headgateBinary, "-rows", "memory,shared,extra", "-rounds", "1", "-duration", "100ms", "-keys", "100", "-in-flight", "8"))
 	for _, row := range []string{"one", "three", "flood", "sliding", "cel", "raw", "envoy"} {
 		if !regexp.MustCompile(`(?m)^` + row + ` +Headgate +\d.*\n` + row + ` +stock grpc-go +\d`).MatchString(printed) {
 			t.Errorf("the row %s is missing from:\n%s", row, printed)

@@ -35,7 +35,7 @@ func main() {
 
 func parseFlags() options {
 	o := options{peers: map[string]*string{}}
-	flag.StringVar(&o.rows, "rows", "main", rowsHelp())
+	flag.StringVar(&o.rows, "rows", "memory,shared", rowsHelp())
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each server, of which the median counts")
 	flag.DurationVar(&o.duration, "duration", 3*time.Second, "the length of a round")
 	flag.IntVar(&o.keys, "keys", 100_000, "client keys, drawn uniformly")
@@ -83,11 +83,11 @@ func (o options) servers(cpu core) ([]server, error) {
 	servers := []server{headgateServer(o.headgate, cpu), stockServer(cpu)}
 	for _, p := range peers {
 		if where := *o.peers[p.flag]; where != "" {
-			start, err := p.starter(where, cpu)
+			setups, err := p.servers(where, cpu)
 			if err != nil {
 				return nil, fmt.Errorf("-%s: %w", p.flag, err)
 			}
-			servers = append(servers, server{name: p.name, api: p.api, start: start})
+			servers = append(servers, setups...)
 		}
 	}
 	return servers, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (m method) measure(ctx context.Context, work row, servers []server) ([]*ent
 
 // prepare starts a server and shows it every key, so that the rounds measure a steady state.
 func (m method) prepare(ctx context.Context, r *rig.Rig, work row, s server, api load.API) (*entry, error) {
-	running, err := s.start(ctx, r)
+	running, err := s.start(ctx, r, work)
 	if err == nil && work.throughEnvoy {
 		running.addr, err = behindEnvoy(ctx, r, running.addr, work.policy)
 	}
@@ -77,7 +78,7 @@ func (m method) prepare(ctx context.Context, r *rig.Rig, work row, s server, api
 		return nil, err
 	}
 	e := &entry{server: s.name, pids: running.pids, want: work.verdict()}
-	e.load = load.Load{Addr: running.addr, API: api, Keys: m.keys, InFlight: m.inFlight, Connections: connections}
+	e.load = load.Load{Addr: running.addr, API: api, Keys: m.keys, InFlight: cmp.Or(work.inFlight, m.inFlight), Connections: connections}
 	if work.maxKeys > 0 {
 		e.load.Keys = min(m.keys, work.maxKeys)
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,43 +16,90 @@ import (
 	"headgate.dev/headgate/test/rig"
 )
 
-//go:embed limits/limitador.yaml
-var limitadorLimits []byte
+var (
+	//go:embed limits/limitador.yaml
+	limitadorLimits []byte
+	//go:embed limits/ratelimit
+	ratelimitLimits embed.FS
+)
 
 // A peer is another project's server, which the user supplies.
 type peer struct {
 	name, flag string
 	api        func(row) (load.API, bool)
-	// configure makes a command for the peer's binary run at its best settings.
-	// It is nil if the peer has to be running already.
-	configure func(*rig.Rig, *exec.Cmd, ports) error
+	// setups are the ways to run its binary, each at the best settings known.
+	setups []setup
 }
 
-// ports are free loopback addresses for a peer, whose own defaults are every interface.
-type ports struct{ grpc, http, gossip netip.AddrPort }
+type setup struct {
+	name            string
+	shared, cluster bool
+	configure       func(*rig.Rig, *exec.Cmd, ports) error
+}
+
+// ports are loopback addresses for a peer, whose own defaults are every interface, and its store's.
+type ports struct{ grpc, http, gossip, store netip.AddrPort }
 
 var peers = []peer{
 	{
-		name: "Limitador", flag: "limitador", configure: configureLimitador,
+		name: "Limitador", flag: "limitador",
 		api: func(r row) (load.API, bool) { return load.RateLimitService(r.policy), !r.extra },
+		setups: []setup{
+			{configure: limitador("memory", "--cache", "2000000")},
+			{shared: true, configure: limitador("redis")},
+			{name: ", cached", shared: true, configure: limitador("redis_cached", "--max-cached", "2000000")},
+		},
 	},
 	{
 		name: "envoyproxy/ratelimit", flag: "ratelimit",
-		api: func(r row) (load.API, bool) { return load.RateLimitService(r.policy), r.perDay > 0 },
+		api: func(r row) (load.API, bool) {
+			return load.RateLimitService(r.policy), r.perDay > 0 && r.shared && !r.extra
+		},
+		setups: []setup{
+			{shared: true, configure: ratelimit("REDIS_TYPE=single")},
+			// It pipelines only on a cluster.
+			{name: ", pipelined", shared: true, cluster: true, configure: ratelimit("REDIS_TYPE=cluster", "REDIS_PIPELINE_WINDOW=2ms")},
+		},
 	},
 	{
-		name: "Gubernator", flag: "gubernator", configure: configureGubernator,
-		api: func(r row) (load.API, bool) { return load.Gubernator(r.policy, r.perDay), r.perDay > 0 },
+		name: "Gubernator", flag: "gubernator",
+		api:    func(r row) (load.API, bool) { return load.Gubernator(r.policy, r.perDay), r.perDay > 0 && !r.extra },
+		setups: []setup{{configure: configureGubernator}},
 	},
 }
 
-func configureLimitador(r *rig.Rig, cmd *exec.Cmd, at ports) error {
-	limits, err := r.WriteFile("limitador.yaml", limitadorLimits)
-	cmd.Args = append(cmd.Args,
-		"--rls-ip", at.grpc.Addr().String(), "--rls-port", fmt.Sprint(at.grpc.Port()),
-		"--http-ip", at.http.Addr().String(), "--http-port", fmt.Sprint(at.http.Port()),
-		"--rate-limit-headers", "DRAFT_VERSION_03", limits, "memory", "--cache", "2000000")
-	return err
+func limitador(storage ...string) func(*rig.Rig, *exec.Cmd, ports) error {
+	return func(r *rig.Rig, cmd *exec.Cmd, at ports) error {
+		limits, err := r.WriteFile("limitador.yaml", limitadorLimits)
+		cmd.Args = slices.Concat(cmd.Args, []string{
+			"--rls-ip", at.grpc.Addr().String(), "--rls-port", fmt.Sprint(at.grpc.Port()),
+			"--http-ip", at.http.Addr().String(), "--http-port", fmt.Sprint(at.http.Port()),
+			"--rate-limit-headers", "DRAFT_VERSION_03", limits,
+		}, storage)
+		if at.store.IsValid() {
+			cmd.Args = append(cmd.Args, "redis://"+at.store.String())
+		}
+		return err
+	}
+}
+
+func ratelimit(settings ...string) func(*rig.Rig, *exec.Cmd, ports) error {
+	return func(r *rig.Rig, cmd *exec.Cmd, at ports) error {
+		root, err := os.MkdirTemp(r.Dir, "ratelimit-")
+		if err != nil {
+			return err
+		}
+		listen := func(prefix string, addr netip.AddrPort) []string {
+			return []string{prefix + "HOST=" + addr.Addr().String(), fmt.Sprint(prefix, "PORT=", addr.Port())}
+		}
+		cmd.Env = slices.Concat(cmd.Environ(), settings, listen("", at.http), listen("GRPC_", at.grpc), listen("DEBUG_", at.gossip), []string{
+			"RUNTIME_ROOT=" + root, "RUNTIME_SUBDIRECTORY=limits", "RUNTIME_APPDIRECTORY=ratelimit", "RUNTIME_WATCH_ROOT=false",
+			"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + at.store.String(), "REDIS_POOL_SIZE=1",
+			"DISABLE_STATS=true", "USE_STATSD=false", "LOG_LEVEL=error", "GOGC=400",
+			"LOCAL_CACHE_SIZE_IN_BYTES=33554432", "LIMIT_RESPONSE_HEADERS_ENABLED=true",
+		})
+		return os.CopyFS(root, ratelimitLimits)
+	}
 }
 
 func configureGubernator(_ *rig.Rig, cmd *exec.Cmd, at ports) error {
@@ -65,25 +114,31 @@ func configureGubernator(_ *rig.Rig, cmd *exec.Cmd, at ports) error {
 }
 
 func (p peer) help() string {
-	const running = "a running one as `IP:PORT,PID[,PID]`, with its store's process id too"
-	if p.configure == nil {
-		return p.name + ": " + running
-	}
-	return p.name + ": its binary, or " + running
+	return p.name + ": its binary, or a running one as `IP:PORT,PID[,PID]`, with its store's process id too"
 }
 
-// starter reads a flag's value: a binary, or the address and processes of a running peer.
-func (p peer) starter(where string, cpu core) (starter, error) {
+// servers reads a flag's value: a binary, or the address and processes of a running peer.
+func (p peer) servers(where string, cpu core) (servers []server, err error) {
 	address, pids, _ := strings.Cut(where, ",")
 	if addr, err := netip.ParseAddrPort(address); err == nil {
 		running, err := attach(addr, pids, cpu)
-		return func(context.Context, *rig.Rig) (instance, error) { return running, nil }, err
-	}
-	if p.configure == nil {
-		return nil, errors.New("it needs a store, so start it yourself and give IP:PORT,PID,PID")
+		start := func(context.Context, *rig.Rig, row) (instance, error) { return running, nil }
+		return []server{{name: p.name, api: p.apiOn(len(running.pids) > 1), start: start}}, err
 	}
 	binary, err := exec.LookPath(where)
-	return func(ctx context.Context, r *rig.Rig) (instance, error) { return p.launch(ctx, r, cpu.command(binary)) }, err
+	for _, s := range p.setups {
+		start := func(ctx context.Context, r *rig.Rig, _ row) (instance, error) { return s.launch(ctx, r, cpu, binary) }
+		servers = append(servers, server{name: p.name + s.name, api: p.apiOn(s.shared), start: start})
+	}
+	return servers, err
+}
+
+// apiOn keeps the peer to the rows with a store, or to those without.
+func (p peer) apiOn(shared bool) func(row) (load.API, bool) {
+	return func(r row) (load.API, bool) {
+		api, able := p.api(r)
+		return api, able && r.shared == shared
+	}
 }
 
 func attach(addr netip.AddrPort, pids string, cpu core) (instance, error) {
@@ -104,13 +159,24 @@ func attach(addr netip.AddrPort, pids string, cpu core) (instance, error) {
 	return running, nil
 }
 
-func (p peer) launch(ctx context.Context, r *rig.Rig, cmd *exec.Cmd) (instance, error) {
+func (s setup) launch(ctx context.Context, r *rig.Rig, cpu core, binary string) (instance, error) {
 	addrs, err := rig.FreeAddrs(3)
 	if err != nil {
 		return instance{}, err
 	}
-	if err := p.configure(r, cmd, ports{addrs[0], addrs[1], addrs[2]}); err != nil {
+	at, cmd := ports{grpc: addrs[0], http: addrs[1], gossip: addrs[2]}, cpu.command(binary)
+	var storePIDs []int
+	if s.shared {
+		store, err := startStore(ctx, r, cpu, s.cluster)
+		if err != nil {
+			return instance{}, err
+		}
+		at.store, storePIDs = store.Addr, []int{store.PID()}
+	}
+	if err := s.configure(r, cmd, at); err != nil {
 		return instance{}, err
 	}
-	return listening(ctx, r, p.flag, cmd, addrs[0])
+	running, err := listening(ctx, r, "peer", cmd, at.grpc)
+	running.pids = append(running.pids, storePIDs...)
+	return running, err
 }

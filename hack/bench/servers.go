@@ -24,7 +24,7 @@ type server struct {
 	alwaysAllow bool
 }
 
-type starter func(context.Context, *rig.Rig) (instance, error)
+type starter func(context.Context, *rig.Rig, row) (instance, error)
 
 // An instance is a running server.
 type instance struct {
@@ -41,22 +41,44 @@ func extAuthz(r row) (load.API, bool) {
 }
 
 func headgateServer(binary string, cpu core) server {
-	return server{name: "Headgate", api: extAuthz, start: func(ctx context.Context, r *rig.Rig) (instance, error) {
+	return server{name: "Headgate", api: extAuthz, start: func(ctx context.Context, r *rig.Rig, work row) (instance, error) {
 		policies, err := r.WriteFile("headgate.yaml", headgateLimits)
 		if err != nil {
 			return instance{}, err
 		}
-		headgate, err := r.StartHeadgate(ctx, cpu.command(binary, "serve", "--policies", policies))
+		serve := cpu.command(binary, "serve", "--policies", policies)
+		var pids []int
+		if work.shared {
+			store, err := startStore(ctx, r, cpu, work.cluster)
+			if err != nil {
+				return instance{}, err
+			}
+			serve.Args, pids = append(serve.Args, "--store", store.URL), append(pids, store.PID())
+		}
+		headgate, err := r.StartHeadgate(ctx, serve)
 		if err != nil {
 			return instance{}, err
 		}
-		return instance{headgate.GRPC, []int{headgate.PID()}}, nil
+		return instance{headgate.GRPC, append(pids, headgate.PID())}, nil
 	}}
+}
+
+// startStore runs one Valkey process on the servers' core.
+func startStore(ctx context.Context, r *rig.Rig, cpu core, asCluster bool) (*rig.Valkey, error) {
+	options := rig.ValkeyOptions{Wrapper: cpu.command().Args}
+	if !asCluster {
+		return r.StartValkey(ctx, options)
+	}
+	cluster, err := r.StartValkeyCluster(ctx, 1, options)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Shards[0], nil
 }
 
 // stockServer is the yardstick in every row. It is this program, started again.
 func stockServer(cpu core) server {
-	return server{name: "stock grpc-go", api: extAuthz, alwaysAllow: true, start: func(ctx context.Context, r *rig.Rig) (instance, error) {
+	return server{name: "stock grpc-go", api: extAuthz, alwaysAllow: true, start: func(ctx context.Context, r *rig.Rig, _ row) (instance, error) {
 		self, err := os.Executable()
 		if err != nil {
 			return instance{}, err
