@@ -23,12 +23,29 @@ func do(ctx context.Context, op Op, claims []Claim) (bool, error) {
 	}
 	for i := range claims {
 		if _, ok := claims[i].gate.store.(localStore); !ok {
-			return InTurn(op, claims, func(c *Claim) *Gate { return c.gate }, func(op Op, part []Claim) (bool, error) {
-				return part[0].gate.store.Do(ctx, op, part)
-			})
+			return doGateByGate(ctx, op, claims)
 		}
 	}
 	return doAcross(op, claims, claims), nil
+}
+
+func doGateByGate(ctx context.Context, op Op, claims []Claim) (bool, error) {
+	return InTurn(op, claims, func(c *Claim) *Gate { return c.gate }, func(step Op, part []Claim) (bool, error) {
+		g := part[0].gate
+		if step != Refund || op != Take {
+			return g.store.Do(ctx, step, part)
+		}
+		// Others may have queued for these permits meanwhile. They are served
+		// apart, as this request may itself be holding a queue's turn.
+		defer func() {
+			for i := range part {
+				if q := g.existingQueue(part[i].counter()); q != nil {
+					go q.serve()
+				}
+			}
+		}()
+		return g.store.Do(context.WithoutCancel(ctx), Refund, part)
+	})
 }
 
 // doAcross opens the stores of the claims that are still closed, and then steps.
@@ -70,8 +87,8 @@ func InTurn[G comparable](op Op, claims []Claim, group func(*Claim) G, do func(O
 	}
 	if !granted {
 		for _, part := range parts[:taken] {
-			_, failure := do(Refund, part)
-			err = errors.Join(err, failure)
+			// A refusal must stand even if this fails: as an error, a [Fallback] could turn it into a grant.
+			_, _ = do(Refund, part)
 		}
 	}
 	for i, part := range parts {

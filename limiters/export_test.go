@@ -16,3 +16,12 @@ func (g *Gate) Bookkeeping() int {
 	defer g.mu.Unlock()
 	return len(g.queues) + len(g.groupWaiters)
 }
+
+const MaxRefusals = maxRefusals
+
+// Remembered returns the number of states that the cache holds.
+func (r *RefusalCache) Remembered() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.newer) + len(r.older)
+}

@@ -3,6 +3,7 @@ package limiters
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -61,13 +62,7 @@ func (f *Fallback) Decisions() uint64 { return f.used.Load() }
 // Do implements [Store]. If it fails for a [FailDeny] rule, those claims are the ones that do not fit.
 func (f *Fallback) Do(ctx context.Context, op Op, claims []Claim) (bool, error) {
 	if op == Refund || op == Renew {
-		// A request is charged to one place or the other, never to both.
-		for i := range claims {
-			if claims[i].local {
-				return f.doLocally(op, claims), nil
-			}
-		}
-		return f.store.Do(ctx, op, claims)
+		return f.settle(ctx, op, claims)
 	}
 	for i := range claims {
 		claims[i].local, claims[i].Skipped = false, false
@@ -83,6 +78,19 @@ func (f *Fallback) Do(ctx context.Context, op Op, claims []Claim) (bool, error) 
 	return f.doLocally(op, claims), nil
 }
 
+// settle sends each claim to where it was charged.
+func (f *Fallback) settle(ctx context.Context, op Op, claims []Claim) (bool, error) {
+	if !slices.ContainsFunc(claims, func(c Claim) bool { return c.local }) {
+		return f.store.Do(ctx, op, claims)
+	}
+	return InTurn(op, claims, func(c *Claim) bool { return c.local }, func(op Op, part []Claim) (bool, error) {
+		if part[0].local {
+			return f.doLocally(op, part), nil
+		}
+		return f.store.Do(ctx, op, part)
+	})
+}
+
 // markFailed sorts claims by their failure modes. It reports false if one denies.
 func markFailed(claims []Claim) (ok bool) {
 	ok = true
@@ -90,7 +98,8 @@ func markFailed(claims []Claim) (ok bool) {
 		c := &claims[i]
 		c.local = c.Rule.onFailure == FailLocal
 		c.Fits = c.Rule.onFailure != FailDeny || c.Shadow
-		c.Skipped, c.Charged, c.RetryAfter = !c.local, false, 0
+		c.Skipped, c.Charged = !c.local, false
+		c.State, c.Remaining, c.RetryAfter, c.Reset = State{}, c.Rule.limit, 0, 0
 		ok = ok && c.Fits
 	}
 	return ok

@@ -23,6 +23,8 @@ type RefusalCache struct {
 	store Store
 	epoch time.Time
 	size  atomic.Int64
+	// refunds counts those of timed permits. A state that was read before one may be too high.
+	refunds atomic.Uint64
 
 	mu sync.Mutex
 	// Each lifetime, newer becomes older and older is dropped. A counter is in at most one.
@@ -33,10 +35,12 @@ type RefusalCache struct {
 type reading struct {
 	state    State
 	storeNow int64
-	at       time.Duration // since the epoch
+	// The store read it between these two times since the epoch.
+	asked, answered time.Duration
 }
 
-// NewRefusalCache wraps store, which must leave each claim's State and Now as [Step] did.
+// NewRefusalCache wraps store, which should leave each claim's State and Now as [Step] did.
+// With a [Fallback], it belongs inside.
 func NewRefusalCache(store Store) *RefusalCache {
 	r := &RefusalCache{store: store, epoch: time.Now()}
 	whileAlive(r, refusalLifetime, (*RefusalCache).age)
@@ -45,26 +49,45 @@ func NewRefusalCache(store Store) *RefusalCache {
 
 // Do implements [Store].
 func (r *RefusalCache) Do(ctx context.Context, op Op, claims []Claim) (bool, error) {
+	if op == Take {
+		return r.take(ctx, claims)
+	}
+	if op == Refund && timedClaimIsCharged(claims) {
+		defer r.forget(claims) // any sooner, and a request could read the old state again
+	}
+	return r.store.Do(ctx, op, claims)
+}
+
+func (r *RefusalCache) take(ctx context.Context, claims []Claim) (bool, error) {
 	var refused, known bool
-	switch {
-	case r.size.Load() == 0:
-	case op == Refund:
-		r.forget(claims)
-	case op == Take:
+	if r.size.Load() > 0 {
 		if refused, known = r.judge(claims); refused {
 			return false, nil
 		}
 	}
-	granted, err := r.store.Do(ctx, op, claims)
-	if op == Take && err == nil {
-		if refused = timedClaimRefuses(claims); refused || known {
-			r.remember(claims, refused)
-		}
+	asked, refunds := time.Since(r.epoch), r.refunds.Load()
+	granted, err := r.store.Do(ctx, Take, claims)
+	if refused = timedClaimRefuses(claims); err == nil && (refused || known) {
+		r.remember(claims, refused, asked, refunds)
 	}
 	return granted, err
 }
 
 func (c *Claim) timed() bool { return c.Rule.kind != KindConcurrency }
+
+// hasWholeState is false if the store kept a ledger's holds to itself, as [Memory] does, or if it failed.
+func (c *Claim) hasWholeState() bool {
+	return !c.local && !c.Skipped && (!c.Rule.hasLedger() || c.State.Used == 0 || len(c.State.Holds) > 0)
+}
+
+func timedClaimIsCharged(claims []Claim) bool {
+	for i := range claims {
+		if claims[i].Charged && claims[i].timed() {
+			return true
+		}
+	}
+	return false
+}
 
 func timedClaimRefuses(claims []Claim) bool {
 	for i := range claims {
@@ -94,12 +117,12 @@ func (r *RefusalCache) judge(claims []Claim) (refused, knowsAny bool) {
 			continue
 		}
 		read := r.findLocked(c.counter())
-		if read == nil || now-read.at >= refusalLifetime {
+		if read == nil || now-read.asked >= refusalLifetime {
 			knowsAll = false
 			continue
 		}
 		knowsAny = true
-		c.Now = read.storeNow + int64(now-read.at)
+		c.Now = read.storeNow + int64(now-read.answered)
 		c.State = State{Used: read.state.Used, Next: read.state.Next, Holds: append(holds, read.state.Holds...)}
 	}
 	if !knowsAll {
@@ -110,21 +133,25 @@ func (r *RefusalCache) judge(claims []Claim) (refused, knowsAny bool) {
 }
 
 // remember keeps the states of a refused request, or brings those that it has up to date.
-func (r *RefusalCache) remember(claims []Claim, refused bool) {
+func (r *RefusalCache) remember(claims []Claim, refused bool, asked time.Duration, refunds uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.refunds.Load() != refunds {
+		return
+	}
 	now := time.Since(r.epoch)
 	for i := range claims {
 		c := &claims[i]
 		counter := c.counter()
 		read := r.findLocked(counter)
-		if !c.timed() || read == nil && (!refused || len(r.newer) >= maxRefusals) {
+		hasRoom := len(r.newer) < maxRefusals || r.newer[counter] != nil
+		if !c.timed() || !c.hasWholeState() || !hasRoom || read == nil && !refused {
 			continue
 		}
 		if read == nil {
 			read = new(reading)
 		}
-		*read = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, now}
+		*read = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, asked, now}
 		if r.newer == nil {
 			r.newer = make(map[ID]*reading, len(r.older))
 		}
@@ -137,6 +164,7 @@ func (r *RefusalCache) remember(claims []Claim, refused bool) {
 func (r *RefusalCache) forget(claims []Claim) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.refunds.Add(1)
 	for i := range claims {
 		delete(r.newer, claims[i].counter())
 		delete(r.older, claims[i].counter())
