@@ -4,10 +4,14 @@
 // The status writer only reports what the loader has published.
 package controllers
 
-//go:generate go tool controller-gen rbac:roleName=headgate paths=. output:rbac:dir=../config/rbac
+//go:generate go tool controller-gen rbac:roleName=headgate paths=./... output:rbac:dir=../config/rbac
 
 // +kubebuilder:rbac:groups=headgate.dev,resources=ratelimitpolicies,verbs=list;watch
 // +kubebuilder:rbac:groups=headgate.dev,resources=ratelimitpolicies/status,verbs=patch
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups="",namespace=headgate,resources=pods,verbs=get
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=headgate,resources=leases,verbs=create;list;watch;patch;delete
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=headgate,resources=leases,resourceNames=headgate-leader,verbs=get;update
 
 import (
 	"context"
@@ -19,6 +23,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -27,6 +33,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/controllers/webhook"
 	"headgate.dev/headgate/internal/policy"
 )
 
@@ -36,8 +43,12 @@ const shutdownTimeout = 5 * time.Second
 type Options struct {
 	Config *rest.Config
 	// RootNamespace is the one namespace whose policies may be global.
-	RootNamespace string
-	Log           *slog.Logger
+	RootNamespace     string
+	Instance, PodName string
+	PodUID            types.UID
+	Webhook           webhook.Options
+	Stores            any
+	Log               *slog.Logger
 	// Publish gets the complete set of policies in force: first when all are loaded, then after
 	// changes. Calls never overlap, and a policy that has not changed is the same *Policy.
 	Publish func([]*policy.Policy)
@@ -47,6 +58,7 @@ type Options struct {
 type Controller struct {
 	manager manager.Manager
 	loader  *loader
+	webhook *webhook.Server
 }
 
 // The Kubernetes libraries each have one logger for the process, which is unsafe to replace once in use.
@@ -70,8 +82,20 @@ func New(opts Options) (*Controller, error) {
 	if err := addStatusWriter(mgr, loader); err != nil {
 		return nil, fmt.Errorf("set up the status writer: %w", err)
 	}
-	return &Controller{manager: mgr, loader: loader}, nil
+	c := &Controller{manager: mgr, loader: loader}
+	if opts.Webhook.Listen == "" {
+		return c, nil
+	}
+	client, err := kubernetes.NewForConfig(opts.Config)
+	if err != nil {
+		return nil, err
+	}
+	c.webhook = webhook.New(opts.Webhook, client, opts.RootNamespace, opts.Log)
+	return c, mgr.Add(manager.RunnableFunc(c.webhook.Run))
 }
+
+// Ready reports whether the webhook, if there is one, lets the replica be ready.
+func (c *Controller) Ready() bool { return c.webhook == nil || c.webhook.Ready() }
 
 func newManager(config *rest.Config, log logr.Logger) (manager.Manager, error) {
 	scheme := runtime.NewScheme()

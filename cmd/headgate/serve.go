@@ -13,9 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
-	"headgate.dev/headgate/controllers"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/internal/policyfile"
 	"headgate.dev/headgate/internal/server"
@@ -29,8 +27,7 @@ const defaultMaxWaiters = 500
 type serveFlags struct {
 	server.Options
 	policies        string
-	kubernetes      bool
-	kubeconfig      string
+	kubernetes      kubernetesFlags
 	store           storeFlags
 	trustedProxies  []string
 	onUnknownPolicy string
@@ -82,9 +79,7 @@ func (f *serveFlags) define(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.policies, "policies", "", "serve the policies in this file or folder `PATH`")
-	flags.BoolVar(&f.kubernetes, "kubernetes", false, "serve the cluster's policies, and report their status")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "with --kubernetes, the kubeconfig `FILE` (default as for kubectl, or else the Pod's service account)")
-	flags.StringVar(&f.RootNamespace, "root-namespace", "", "with --kubernetes, the `NAMESPACE` of global policies and bare names (default the Pod's, or the kubeconfig's)")
+	f.kubernetes.define(flags)
 
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:9001", "`ADDRESS` for gRPC: ext_authz, the access log and health")
 	flags.StringVar(&f.MetricsListen, "metrics-listen", "127.0.0.1:9002", "`ADDRESS` for /metrics, /healthz and /readyz")
@@ -136,10 +131,8 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) (err error) {
 
 func (f *serveFlags) validate() error {
 	switch {
-	case f.kubernetes == (f.policies != ""):
+	case f.kubernetes.enabled == (f.policies != ""):
 		return errors.New("say where the policies are, with one of --policies PATH and --kubernetes; see headgate serve --help")
-	case !f.kubernetes && (f.kubeconfig != "" || f.RootNamespace != ""):
-		return errors.New("--kubeconfig and --root-namespace go with --kubernetes")
 	case f.onUnknownPolicy != "deny" && f.onUnknownPolicy != "allow":
 		return fmt.Errorf("--on-unknown-policy is %q, and must be deny or allow", f.onUnknownPolicy)
 	case f.MaxPartitions < 1 || f.MaxWaiters < 1:
@@ -147,32 +140,18 @@ func (f *serveFlags) validate() error {
 	case f.DrainDelay < 0 || f.DrainTimeout <= 0:
 		return errors.New("--drain-delay must not be negative, and --drain-timeout must be above 0")
 	}
-	return nil
+	return f.kubernetes.validate()
 }
 
 func (f *serveFlags) chooseSource() error {
-	if !f.kubernetes {
-		f.RootNamespace = metav1.NamespaceDefault
-		f.OpenSource = func(publish func([]*policy.Policy)) (server.Source, error) {
-			return policyfile.Open(f.policies, f.Log, publish)
-		}
-		return nil
+	if f.kubernetes.enabled {
+		err := f.kubernetes.complete(f.Log)
+		f.RootNamespace, f.OpenSource = f.kubernetes.RootNamespace, f.kubernetes.open
+		return err
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("found no cluster: set KUBECONFIG, give --kubeconfig, or run in a Pod")
-	}
-	if err == nil && f.RootNamespace == "" {
-		f.RootNamespace, _, err = loader.Namespace()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot read the kubeconfig: %w", err)
-	}
-	f.OpenSource = func(publish func([]*policy.Policy)) (server.Source, error) {
-		return controllers.New(controllers.Options{Config: config, RootNamespace: f.RootNamespace, Log: f.Log, Publish: publish})
+	f.RootNamespace = metav1.NamespaceDefault
+	f.OpenSource = func(publish func([]*policy.Policy), _ server.Stores) (server.Source, error) {
+		return policyfile.Open(f.policies, f.Log, publish)
 	}
 	return nil
 }

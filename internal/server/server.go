@@ -27,12 +27,15 @@ type Source interface {
 	Invalid() int
 }
 
+// gatedSource is a source that can hold back readiness after its policies are loaded. Checks are answered meanwhile.
+type gatedSource interface{ Ready() bool }
+
 // Options configures [Run].
 type Options struct {
 	// Options is the engine's. Run sets its Store.
 	policy.Options
 	// OpenSource returns a source that passes each whole set of policies to publish, one call at a time.
-	OpenSource    func(publish func([]*policy.Policy)) (Source, error)
+	OpenSource    func(publish func([]*policy.Policy), stores Stores) (Source, error)
 	MaxPartitions int
 	// Shared is the shared store, or nil to count in memory.
 	Shared *valkey.Store
@@ -44,10 +47,11 @@ type Options struct {
 
 type server struct {
 	Options
-	engine *policy.Engine
-	tls    *tls.Config
-	loaded chan struct{}
-	ready  atomic.Bool
+	engine  *policy.Engine
+	source  Source
+	tls     *tls.Config
+	loaded  chan struct{}
+	serving atomic.Bool
 }
 
 // Run serves until ctx ends, and then drains. It returns early only with an error.
@@ -67,20 +71,20 @@ func Run(ctx context.Context, options Options) error {
 	s := &server{Options: options, engine: policy.NewEngine(options.Options), tls: tlsConfig, loaded: make(chan struct{})}
 
 	markLoaded := sync.OnceFunc(func() { close(s.loaded) })
-	source, err := s.OpenSource(func(policies []*policy.Policy) {
+	s.source, err = s.OpenSource(func(policies []*policy.Policy) {
 		s.engine.Swap(policies)
 		markLoaded()
-	})
+	}, Stores{memory: counts.Memory, shared: options.Shared})
 	if err != nil {
 		return err
 	}
-	counts.Engine, counts.Invalid = s.engine, source.Invalid
+	counts.Engine, counts.Invalid = s.engine, s.source.Invalid
 
 	// Reloads, probes and metrics go on through the drain.
 	support, stopSupport := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSupport()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return source.Run(support) })
+	group.Go(func() error { return s.source.Run(support) })
 	group.Go(func() error {
 		return s.serveHTTP(support, "metrics", s.MetricsListen, s.probes(metrics.Handler(counts)))
 	})
@@ -111,7 +115,7 @@ func (s *server) serveChecks(ctx context.Context) error {
 	checks := authz.NewServer(s.engine, s.Log)
 	failed := make(chan error, 1)
 	go func() { failed <- checks.Serve(listener) }()
-	s.ready.Store(true)
+	s.serving.Store(true)
 	s.Log.Info("ready", "policies", len(s.engine.Policies()))
 	select {
 	case err := <-failed:
@@ -122,8 +126,13 @@ func (s *server) serveChecks(ctx context.Context) error {
 	}
 }
 
+func (s *server) ready() bool {
+	source, gated := s.source.(gatedSource)
+	return s.serving.Load() && (!gated || source.Ready())
+}
+
 func (s *server) drain(checks *authz.Server) {
-	s.ready.Store(false)
+	s.serving.Store(false)
 	checks.SetNotServing()
 	s.Log.Info("draining", "delay", s.DrainDelay.String(), "waiters", s.engine.Waiters())
 	time.Sleep(s.DrainDelay)
