@@ -17,7 +17,7 @@ import (
 
 const (
 	maxJWKSBytes           = 256 << 10
-	minRSABits, maxRSABits = 2048, 8192
+	minRSABits, maxRSABits = 2048, 4096 // go-jose parses none larger
 	// maxCandidates bounds the signature checks for a token that does not name its key.
 	maxCandidates = 8
 )
@@ -33,7 +33,7 @@ var (
 	errJWKSTooBig  = fmt.Errorf("the key set is larger than %d KiB", maxJWKSBytes>>10)
 	errNoUsableKey = errors.New("no usable public signing key")
 	errSecretKey   = errors.New("is a private or symmetric key; give public keys only")
-	errBadKey      = errors.New("is malformed, or not an RSA, EC or Ed25519 key")
+	errBadKey      = fmt.Errorf("is malformed, or not an EC key, an Ed25519 key or an RSA key of up to %d bits", maxRSABits)
 	errNotSigning  = errors.New("is not for verifying signatures")
 	errWrongAlg    = errors.New("has an alg that is not supported for its type")
 	errRSASize     = fmt.Errorf("must have %d to %d bits", minRSABits, maxRSABits)

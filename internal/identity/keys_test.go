@@ -44,8 +44,9 @@ func TestCheckJWKS(t *testing.T) {
 		"for other operations":  {with(`"key_ops":["encrypt"]`), errNotSigning},
 		"the alg of HMAC":       {with(`"alg":"HS256"`), errWrongAlg},
 		"another curve's alg":   {with(`"alg":"ES384"`), errWrongAlg},
+		"the largest RSA":       {rsaOf(4096), nil},
 		"weak RSA":              {rsaOf(2040), errRSASize},
-		"RSA too dear to check": {rsaOf(8200), errNoUsableKey},
+		"RSA too dear to check": {rsaOf(4104), errBadKey},
 		"no point":              {setOf(`{"kty":"EC","crv":"P-256"}`), errBadKey},
 	} {
 		if err := CheckJWKS(c.jwks); !errors.Is(err, c.want) {
