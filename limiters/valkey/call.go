@@ -51,7 +51,15 @@ type call struct {
 	keyText, packedRules, ruleNumbers, claimText []byte
 }
 
-type counterID struct{ rule, partition limiters.ID }
+// counterID has only what goes into the key, so that no call has a key twice.
+type counterID struct {
+	rule      [ruleIDSize]byte
+	partition limiters.ID
+}
+
+func newCounterID(rule, partition limiters.ID) counterID {
+	return counterID{[ruleIDSize]byte(rule[:]), partition}
+}
 
 type counter struct {
 	rule     int
@@ -90,22 +98,27 @@ func (c *call) addRequest(prefix string, r *request) bool {
 			// Chosen here, so that the lease can be released even if no reply comes.
 			claim.Receipt = limiters.Receipt{Serial: rand.Int64(), Secret: rand.Uint64()}
 		}
-		c.appendClaim(first+i, claimFlag(r, i), claim.Cost, claim.Ahead, claim.Receipt)
+		flag, cost := describe(r.op, claim)
+		if i == len(r.claims)-1 {
+			flag += flagLast
+		}
+		c.appendClaim(first+i, flag, cost, claim.Ahead, claim.Receipt)
 	}
 	c.requests = append(c.requests, r)
 	return true
 }
 
-func claimFlag(r *request, i int) (flag byte) {
-	if r.op == limiters.Peek {
-		flag = flagPeek
-	} else if r.claims[i].Shadow {
-		flag = flagShadow
+// describe returns a claim as the script must see it.
+func describe(op limiters.Op, claim *limiters.Claim) (flag byte, cost int64) {
+	switch {
+	case claim.Shadow && op == limiters.Peek:
+		return flagShadow, 0 // so it neither refuses nor is charged
+	case claim.Shadow:
+		return flagShadow, claim.Cost
+	case op == limiters.Peek:
+		return flagPeek, claim.Cost
 	}
-	if i == len(r.claims)-1 {
-		flag += flagLast
-	}
-	return flag
+	return 0, claim.Cost
 }
 
 // addSettlement reports false if the settlement needs another call.
@@ -125,7 +138,7 @@ func (c *call) addSettlement(prefix string, s *settlement) bool {
 // place finds or adds the next claim's counter. The script advances a counter by
 // one rule, so it reports false if the call has it under another, from before an edit.
 func (c *call) place(prefix string, rule limiters.Shape, partition *limiters.ID) bool {
-	id := counterID{rule.ID, *partition}
+	id := newCounterID(rule.ID, *partition)
 	at, found := c.index[id]
 	if found && c.rules[c.counters[at].rule] != rule {
 		return false
@@ -136,7 +149,7 @@ func (c *call) place(prefix string, rule limiters.Shape, partition *limiters.ID)
 		c.counters = append(c.counters, counter{rule: number})
 		c.ruleNumbers = binary.LittleEndian.AppendUint16(c.ruleNumbers, uint16(number+1))
 		start := len(c.keyText)
-		c.keyText = appendKey(c.keyText, prefix, &id.rule, partition)
+		c.keyText = appendKey(c.keyText, prefix, &id)
 		c.keys = append(c.keys, valkeygo.BinaryString(c.keyText[start:]))
 	}
 	c.places = append(c.places, at)

@@ -25,6 +25,7 @@ local TICKS, TICKS_SIZE = ">BI7I7", 15
 local HEADER, HEADER_SIZE = ">BI7", 8
 local HOLD, HOLD_SIZE = ">I7I7", 14
 local LEASE_SIZE, LEASE_COST_AT = 23, 17
+local LARGEST = 2 ^ 53
 local FARTHEST = 200 * 365 * 24 * 3600 * 1e6
 
 local call, pack, read = redis.call, struct.pack, struct.unpack
@@ -65,7 +66,7 @@ local function load_ticks(k, rule, value)
     return false
   end
   local version, count, tick = read(TICKS, value)
-  if version ~= VERSION or count == 0 then
+  if version ~= VERSION or count == 0 or count > LARGEST or tick > LARGEST then
     return false
   end
   if rule.kind == BUCKET and count > rule.limit then
@@ -79,6 +80,7 @@ local function load_ticks(k, rule, value)
   return true
 end
 
+---Reads no further than the first live hold, as there may be a thousand. The Go side checks the rest.
 ---@param k integer
 ---@param value string
 ---@return boolean readable
@@ -87,15 +89,20 @@ local function load_holds(k, value)
     return false
   end
   local version, count, at = read(HEADER, value)
+  if version ~= VERSION or count == 0 or count > LARGEST then
+    return false
+  end
   while at < #value do
     local ends, permits = read(HOLD, value, at)
-    if ends > now then
+    if permits == 0 or permits > count then
+      return false
+    elseif ends > now then
       break
     end
     count, at = count - permits, at + HOLD_SIZE
   end
   used[k], holds[k] = count, sub(value, at)
-  return version == VERSION and count >= 0 and (count == 0) == (at > #value)
+  return (count == 0) == (at > #value)
 end
 
 ---The total's score is below zero, so one range has it and the leases that have expired.
@@ -107,13 +114,16 @@ local function load_leases(k)
     return not first.err and call("EXISTS", KEYS[k]) == 0
   end
   local count = -first[2]
+  if count <= 0 or count > LARGEST or count ~= floor(count) then
+    return false
+  end
   for i = 3, #first, 2 do
-    if #first[i] ~= LEASE_SIZE then
+    if #first[i] ~= LEASE_SIZE or tonumber(first[i + 1]) < 0 then
       return false
     end
     count = count - read(">I7", first[i], LEASE_COST_AT)
   end
-  if count < 0 or count ~= floor(count) or count > 2 ^ 53 then
+  if count < 0 then
     return false
   end
   if #first > 2 then
@@ -246,21 +256,25 @@ local function decide(claims)
   return table.concat(verdicts)
 end
 
+---Leaves alone a window whose holds are out of order or do not add up, as it could not be saved.
 ---@param k integer
 ---@param cost number
 ---@param charged number the end of the hold
----@return number refunded
 local function refund_segment(k, cost, charged)
-  local log = holds[k]
-  for at = #log - HOLD_SIZE + 1, 1, -HOLD_SIZE do
+  local log, total, last, found = holds[k], 0, 0, nil
+  for at = 1, #log, HOLD_SIZE do
     local ends, permits = read(HOLD, log, at)
-    if ends == charged then
-      local rest = permits > cost and pack(HOLD, ends, permits - cost) or ""
-      holds[k] = sub(log, 1, at - 1) .. rest .. sub(log, at + HOLD_SIZE)
-      return min(cost, permits)
+    if ends <= last then
+      return
     end
+    total, last, found = total + permits, ends, ends == charged and at or found
   end
-  return 0
+  if found and total == used[k] then
+    local _, permits = read(HOLD, log, found)
+    local rest = permits > cost and pack(HOLD, charged, permits - cost) or ""
+    holds[k] = sub(log, 1, found - 1) .. rest .. sub(log, found + HOLD_SIZE)
+    used[k], changes[k] = total - min(cost, permits), LIFETIME
+  end
 end
 
 ---Refunds or renews each claim. Its extra is the end of the period or hold that was charged.
@@ -278,7 +292,7 @@ local function settle(claims)
     elseif count > 0 and lease then
       used[k], changes[k] = count - min(count, cost * call("ZREM", KEYS[k], lease)), changes[k] or COUNT
     elseif count > 0 and rule.kind == SLIDING then
-      used[k], changes[k] = count - min(count, refund_segment(k, cost, charged)), LIFETIME
+      refund_segment(k, cost, charged)
     elseif count > 0 and due[k] == charged then
       used[k], changes[k] = count - min(count, cost), LIFETIME
     end

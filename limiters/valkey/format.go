@@ -21,10 +21,10 @@ const (
 const leasePoll = 40 * time.Millisecond
 
 // appendKey appends a counter's key. The braces put all the counters of one partition on one shard.
-func appendKey(dst []byte, prefix string, rule, partition *limiters.ID) []byte {
+func appendKey(dst []byte, prefix string, id *counterID) []byte {
 	dst = append(append(dst, prefix...), '{')
-	dst = append(base64.RawURLEncoding.AppendEncode(dst, partition[:]), '}')
-	return base64.RawURLEncoding.AppendEncode(dst, rule[:ruleIDSize])
+	dst = append(base64.RawURLEncoding.AppendEncode(dst, id.partition[:]), '}')
+	return base64.RawURLEncoding.AppendEncode(dst, id.rule[:])
 }
 
 // appendLease appends a lease's member in its counter's sorted set.
@@ -52,6 +52,7 @@ func decodeState(kind limiters.Kind, value string) (state limiters.State, ok boo
 		}
 	default:
 		state.Next = numbers.time()
+		numbers.ok = numbers.ok && state.Used > 0
 	}
 	return state, numbers.ok && numbers.rest == ""
 }

@@ -26,7 +26,7 @@ func (c *call) finish(result valkeygo.ValkeyResult) (unreadable string, err erro
 			counter.state, counter.readable = decodeState(c.rules[counter.rule].Kind, value)
 		}
 		if !counter.readable {
-			unreadable = c.keys[i]
+			counter.state, unreadable = limiters.State{}, c.keys[i]
 		}
 	}
 	places := c.places
@@ -48,22 +48,19 @@ func parseReply(result valkeygo.ValkeyResult) (now int64, verdicts string, value
 	return now * int64(time.Microsecond), verdicts, values, errors.Join(errNow, errVerdicts, errValues)
 }
 
+// replay answers a request, and leaves its counters as the script did.
 func (c *call) replay(r *request, places []int, now int64, verdict byte) {
+	readable := verdict != verdictUnreadable
 	for i, at := range places {
-		claim, counter := &r.claims[i], &c.counters[at]
-		if !counter.readable || verdict == verdictUnreadable {
-			r.err = errUnreadable
-			return
-		}
-		// Each claim keeps holds of its own, as its caller may go on to refund it.
-		holds := append(claim.State.Holds[:0], counter.state.Holds...)
-		claim.Now, claim.State = now, limiters.State{Used: counter.state.Used, Next: counter.state.Next, Holds: holds}
-		if c.rules[counter.rule].Kind == limiters.KindConcurrency {
-			claim.State.Next = now + int64(leasePoll)
-		}
-		r.leases = append(r.leases, claim.Receipt)
+		c.load(&r.claims[i], &c.counters[at], now)
+		r.leases = append(r.leases, r.claims[i].Receipt)
+		readable = readable && c.counters[at].readable
 	}
-	r.granted = limiters.Step(r.op, r.claims)
+	op := r.op
+	if verdict != verdictGranted {
+		op = limiters.Peek
+	}
+	r.granted = limiters.Step(op, r.claims)
 	for i, at := range places {
 		claim, counter := &r.claims[i], &c.counters[at]
 		if counter.state = claim.State; claim.Leased() {
@@ -71,7 +68,27 @@ func (c *call) replay(r *request, places []int, now int64, verdict byte) {
 			counter.state.Holds = nil
 		}
 	}
-	if r.op == limiters.Take && r.granted != (verdict == verdictGranted) {
-		r.err = errUnreadable // only a value that one side reads and the other does not can cause this
+	if !readable || r.granted != (verdict == verdictGranted) {
+		c.reject(r, places)
+	}
+}
+
+func (c *call) load(claim *limiters.Claim, counter *counter, now int64) {
+	// Each claim keeps holds of its own, as its caller may go on to refund it.
+	claim.State.Holds = append(claim.State.Holds[:0], counter.state.Holds...)
+	claim.Now, claim.State.Used, claim.State.Next = now, counter.state.Used, counter.state.Next
+	if c.rules[counter.rule].Kind == limiters.KindConcurrency {
+		claim.State.Next = now + int64(leasePoll)
+	}
+}
+
+// reject fails a request. The script checks less of a sliding window than
+// decodeState does, so it may have charged the request's other counters.
+func (c *call) reject(r *request, places []int) {
+	r.err = errUnreadable
+	for i, at := range places {
+		if claim := &r.claims[i]; claim.Charged && c.counters[at].readable {
+			r.owed = append(r.owed, newSettlement(limiters.Refund, claim))
+		}
 	}
 }

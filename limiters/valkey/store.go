@@ -30,7 +30,8 @@ const maxBacklog = 1 << 17
 // When a call fails, the store is out of use: requests fail at once with
 // [limiters.ErrStoreFailed], until a probe on a new connection succeeds. A charge is
 // never sent twice. Refunds and renewals return before the store has had them, but
-// reach it ahead of this process's later requests; releases outlast an outage.
+// reach it ahead of this process's later requests, unless thousands are waiting;
+// releases outlast an outage.
 type Store struct {
 	options Options
 	script  *script
@@ -62,6 +63,7 @@ type request struct {
 
 	granted bool
 	err     error
+	owed    []settlement // what was charged although it failed
 	done    chan struct{}
 }
 
@@ -140,6 +142,9 @@ func (s *Store) Do(_ context.Context, op limiters.Op, claims []limiters.Claim) (
 		return err == nil, err
 	}
 	if op <= limiters.Peek {
+		if repeatsCounter(claims) {
+			return false, errors.New("valkey: two claims of a request are on the same counter")
+		}
 		s.awaitFirstConnection()
 	}
 	if s.isCluster.Load() && spansPartitions(claims) {
@@ -161,6 +166,18 @@ func supports(claims []limiters.Claim) error {
 		}
 	}
 	return nil
+}
+
+// repeatsCounter reports whether two claims are on one counter, which no call could decide.
+func repeatsCounter(claims []limiters.Claim) bool {
+	for i := range claims {
+		for j := range i {
+			if a, b := &claims[i], &claims[j]; a.Partition == b.Partition && a.Rule.Shape().ID == b.Rule.Shape().ID {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func spansPartitions(claims []limiters.Claim) bool {
@@ -194,13 +211,20 @@ func (s *Store) do(op limiters.Op, claims []limiters.Claim) (bool, error) {
 	r.op, r.claims = op, claims
 	err := s.enqueue(r)
 	if err == nil {
-		<-r.done
-		err = r.err
+		err = s.await(r)
 	}
 	granted := r.granted && err == nil
 	*r = request{done: r.done, leases: r.leases[:0]}
 	requests.Put(r)
 	return granted, err
+}
+
+func (s *Store) await(r *request) error {
+	<-r.done
+	if len(r.owed) > 0 {
+		s.settleLater(r.owed)
+	}
+	return r.err
 }
 
 func (s *Store) enqueue(r *request) error {
