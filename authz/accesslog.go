@@ -11,7 +11,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
+
+	"headgate.dev/headgate/internal/policy"
 )
 
 // Field numbers in a StreamAccessLogsMessage.
@@ -19,8 +20,13 @@ const (
 	messageHTTPLogs = 2
 	logsEntry       = 1
 	entryCommon     = 1
+	entryResponse   = 4
 	commonMetadata  = 17
 	commonLogType   = 33
+
+	responseCode     = 1
+	responseHeaders  = 4
+	responseTrailers = 5
 )
 
 // metadataNamespace is where Envoy keeps a check's dynamic metadata, whatever the filter is called.
@@ -43,7 +49,7 @@ func (s *Server) accessLogs(_ any, stream grpc.ServerStream) error {
 
 func (s *Server) readAccessLogs(stream grpc.ServerStream) error {
 	ctx := context.WithoutCancel(stream.Context())
-	settle := func(kind datav3.AccessLogType, ticket string) { s.settle(ctx, kind, ticket) }
+	settle := func(entry *logEntry, key string) { s.settle(ctx, entry, key) }
 	for message := new(incoming); ; {
 		if err := stream.RecvMsg(message); err != nil {
 			return err
@@ -56,42 +62,69 @@ func (s *Server) readAccessLogs(stream grpc.ServerStream) error {
 	}
 }
 
-func (s *Server) settle(ctx context.Context, kind datav3.AccessLogType, ticket string) {
+// settle acts on one key of an entry's metadata.
+func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
+	ticket, isTicket := strings.CutPrefix(key, ticketKeyPrefix)
+	bill, isBill := strings.CutPrefix(key, billKeyPrefix)
 	var err error
-	switch kind {
-	case datav3.AccessLogType_DownstreamEnd:
+	switch ended := entry.kind == datav3.AccessLogType_DownstreamEnd; {
+	case isTicket && ended:
 		err = s.engine.Release(ctx, ticket)
-	case datav3.AccessLogType_DownstreamPeriodic:
+	case isTicket && entry.kind == datav3.AccessLogType_DownstreamPeriodic:
 		err = s.engine.Renew(ctx, ticket)
+	case isBill && ended:
+		err = s.engine.Settle(ctx, bill, entry.decodeResponse())
 	}
 	if err != nil {
-		s.settleLog.Do(func() { s.log.Warn("cannot use a lease from Envoy's access log", "error", err) })
+		s.settleLog.Do(func() { s.log.Warn("cannot use an entry of Envoy's access log", "error", err) })
 	}
 }
 
-// scanAccessLogs visits each ticket in a StreamAccessLogsMessage. A ticket points into message.
-func scanAccessLogs(message scanner, visit func(kind datav3.AccessLogType, ticket string)) error {
+// logEntry is an HTTPAccessLogEntry. It points into its message.
+type logEntry struct {
+	kind               datav3.AccessLogType
+	metadata, response scanner
+}
+
+// scanAccessLogs visits each key that a check has left in the entries of a StreamAccessLogsMessage.
+func scanAccessLogs(message scanner, visit func(entry *logEntry, key string)) error {
 	for logs := message.inner(messageHTTPLogs); logs.find(logsEntry); {
-		kind, metadata := scanCommon(logs.enter().inner(entryCommon))
-		for fields := metadata.lookUp(metadataFilters, metadataNamespace); fields.find(structFields); {
+		entry := scanEntry(logs.enter())
+		for fields := entry.metadata.lookUp(metadataFilters, metadataNamespace); fields.find(structFields); {
 			key, _ := fields.entry()
-			if ticket, ok := strings.CutPrefix(key, ticketKeyPrefix); ok {
-				visit(kind, ticket)
-			}
+			visit(&entry, key)
 		}
 	}
 	return message.err()
 }
 
-func scanCommon(s scanner) (kind datav3.AccessLogType, metadata scanner) {
-	for s.next() {
-		switch s.tag {
+func scanEntry(s scanner) (entry logEntry) {
+	entry.response = s.inner(entryResponse)
+	for common := s.inner(entryCommon); common.next(); {
+		switch common.tag {
 		case commonMetadata<<3 | bytesType:
-			metadata = s.enter()
+			entry.metadata = common.enter()
 		case commonLogType<<3 | varintType:
-			value, _ := protowire.ConsumeVarint(s.payload)
-			kind = datav3.AccessLogType(value)
+			entry.kind = datav3.AccessLogType(common.varint())
 		}
 	}
-	return kind, metadata
+	return entry
+}
+
+func (e *logEntry) decodeResponse() *policy.Response {
+	metadata := e.metadata.rest
+	response := &policy.Response{Metadata: func() (map[string]any, error) { return decodeMetadata(metadata) }}
+	for s := e.response; s.next(); {
+		switch s.field() {
+		case responseCode:
+			if value := s.enter(); value.next() && value.tag == wrappedValue<<3|varintType {
+				response.Code = int(uint32(value.varint()))
+			}
+		case responseHeaders:
+			response.Headers = append(response.Headers, scanHeader(s.enter()))
+		case responseTrailers:
+			response.Trailers = append(response.Trailers, scanHeader(s.enter()))
+		}
+	}
+	return response
 }

@@ -81,6 +81,7 @@ var withoutCEL = map[string]string{
 	"token bucket":   `limits: [{name: l, tokenBucket: {limit: 1000000000000, tokensPerPeriod: 1, period: 1s}, queue: {limit: 5}}]`,
 	"sliding window": `limits: [{name: l, by: [{clientIP: {}}], slidingWindow: {limit: 1000000000000, window: 1h}}]`,
 	"concurrency":    `limits: [{name: l, concurrency: {limit: 1000000, leaseTimeout: 1ms}}]`,
+	"quota":          `limits: [{name: l, finalCostExpression: "2", quota: {limit: 1000000000000, timeZone: Asia/Tokyo}}]`,
 	"every key": `{trustedProxies: [10.0.0.0/8], limits: [{name: l, ` + plenty + `,
 		by: [{header: x-api-key}, {query: page}, {cookie: session}, {pathSegment: 3}, {clientIP: {}}, {principal: {}}]}]}`,
 	"every match": `{exempt: [{paths: [/healthz]}], limits: [{name: l, unlimited: {}, overrides: [{name: o, ` + plenty + `,

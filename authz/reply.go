@@ -33,11 +33,12 @@ const (
 const (
 	denialKey       = "headgate_denial"
 	shadowDenialKey = "headgate_shadow_denial"
-	// leaseKey is for the access log's filter to match.
+	// leaseKey says that the request's log entries are needed. It is for the access log's filter to match.
 	leaseKey = "headgate_lease"
 	// ticketKeyPrefix is followed by the ticket. All ext_authz filters write to one
 	// namespace, where a second check would overwrite a key that was always the same.
 	ticketKeyPrefix = "headgate_lease:"
+	billKeyPrefix   = "headgate_bill:"
 )
 
 // grpcCodes has the status of each verdict, for Envoy and for a caller that speaks gRPC.
@@ -64,7 +65,7 @@ func (w *writer) checkResponse(c *policy.Check) {
 	} else {
 		w.denied(c)
 	}
-	if len(c.Ticket) > 0 || c.Denial.Policy != "" || c.ShadowDenial.Policy != "" {
+	if len(c.Ticket)+len(c.Bill) > 0 || c.Denial.Policy != "" || c.ShadowDenial.Policy != "" {
 		w.metadata(&c.Decision)
 	}
 }
@@ -136,9 +137,14 @@ func (w *writer) header(number byte, name, value string) {
 
 func (w *writer) metadata(d *policy.Decision) {
 	metadata := w.begin(replyMetadata)
-	if len(d.Ticket) > 0 {
+	if len(d.Ticket)+len(d.Bill) > 0 {
 		w.flag(leaseKey, nil)
+	}
+	if len(d.Ticket) > 0 {
 		w.flag(ticketKeyPrefix, d.Ticket)
+	}
+	if len(d.Bill) > 0 {
+		w.flag(billKeyPrefix, d.Bill)
 	}
 	w.denial(denialKey, &d.Denial)
 	w.denial(shadowDenialKey, &d.ShadowDenial)

@@ -48,7 +48,7 @@ func scanRequest(message scanner, r *policy.Request) (metadata []byte, err error
 		case attributeMetadata:
 			metadata = s.payload
 		case attributeRouteMetadata:
-			r.RouteNamespace = routeNamespace(s.enter())
+			r.Route = scanRoute(s.enter())
 		}
 	}
 	return metadata, message.err()
@@ -86,11 +86,22 @@ func scanHeader(s scanner) (header policy.Field) {
 	return header
 }
 
-// routeNamespace reads what Envoy Gateway says of the object that a route came from.
-func routeNamespace(metadata scanner) string {
+// scanRoute reads what Envoy Gateway says of the object that a route came from.
+func scanRoute(metadata scanner) (route policy.Target) {
 	resources := metadata.lookUp(metadataFilters, "envoy-gateway").lookUp(structFields, "resources")
-	route := resources.inner(valueList).inner(listValues).inner(valueStruct)
-	return route.lookUp(structFields, "namespace").inner(valueString).text()
+	for fields := resources.inner(valueList).inner(listValues).inner(valueStruct); fields.find(structFields); {
+		switch name, value := fields.entry(); name {
+		case "kind":
+			route.Kind = value.inner(valueString).text()
+		case "namespace":
+			route.Namespace = value.inner(valueString).text()
+		case "name":
+			route.Name = value.inner(valueString).text()
+		case "sectionName":
+			route.Section = value.inner(valueString).text()
+		}
+	}
+	return route
 }
 
 func decodeMetadata(encoded []byte) (map[string]any, error) {
@@ -100,7 +111,7 @@ func decodeMetadata(encoded []byte) (map[string]any, error) {
 	}
 	byFilter := make(map[string]any, len(metadata.GetFilterMetadata()))
 	for filter, values := range metadata.GetFilterMetadata() {
-		byFilter[filter] = values
+		byFilter[filter] = values.AsMap()
 	}
 	return byFilter, nil
 }

@@ -22,6 +22,7 @@ const (
 	metadataFilters = 1 // Metadata.filter_metadata
 	structFields    = 1
 	listValues      = 1
+	wrappedValue    = 1
 	valueString     = 3
 	valueBool       = 4
 	valueStruct     = 5
@@ -90,6 +91,12 @@ func (s *scanner) field() uint64 {
 		return 0
 	}
 	return s.tag >> 3
+}
+
+// varint returns the current field, which must be of that type.
+func (s *scanner) varint() uint64 {
+	value, _ := protowire.ConsumeVarint(s.payload)
+	return value
 }
 
 // find moves to the next string or message with this number.

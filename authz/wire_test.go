@@ -2,6 +2,7 @@ package authz
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -45,7 +45,7 @@ var fullRequest = `{"attributes": {
 		"headers": {"a": "1", "empty": "", "long": "` + strings.Repeat("x", 200) + `"}}},
 	"contextExtensions": {"policy": "api", "tier": "gold"},
 	"metadataContext": {"filterMetadata": {"jwt": {"sub": "u", "n": 2}}},
-	"routeMetadataContext": {"filterMetadata": {"other": {}, "envoy-gateway": {"resources": [{"kind": "HTTPRoute", "namespace": "shop"}]}}}
+	"routeMetadataContext": {"filterMetadata": {"other": {}, "envoy-gateway": {"resources": [{"kind": "HTTPRoute", "namespace": "shop", "name": "r", "sectionName": "s"}]}}}
 }}`
 
 const rawRequest = `{"attributes": {"request": {"http": {"headerMap": {"headers": [
@@ -66,7 +66,8 @@ func generatedView(m *authv3.CheckRequest) policy.Request {
 	}
 	gateway := attributes.GetRouteMetadataContext().GetFilterMetadata()["envoy-gateway"]
 	if resources := gateway.GetFields()["resources"].GetListValue().GetValues(); len(resources) > 0 {
-		r.RouteNamespace = resources[0].GetStructValue().GetFields()["namespace"].GetStringValue()
+		text := func(name string) string { return resources[0].GetStructValue().GetFields()[name].GetStringValue() }
+		r.Route = policy.Target{Kind: text("kind"), Namespace: text("namespace"), Name: text("name"), Section: text("sectionName")}
 	}
 	return r
 }
@@ -97,10 +98,10 @@ func FuzzScanRequest(f *testing.F) {
 		var got policy.Request
 		metadata, err := scanRequest(scan(encoded), &got)
 		want := generatedView(message)
-		scalars := func(r policy.Request) [6]string {
-			return [...]string{r.Method, r.Host, r.Path, r.Peer, r.Principal, r.RouteNamespace}
+		scalars := func(r policy.Request) [5]string {
+			return [...]string{r.Method, r.Host, r.Path, r.Peer, r.Principal}
 		}
-		if err != nil || scalars(got) != scalars(want) || !slices.Equal(got.Headers, want.Headers) || !slices.Equal(got.Context, want.Context) {
+		if err != nil || scalars(got) != scalars(want) || got.Route != want.Route || !slices.Equal(got.Headers, want.Headers) || !slices.Equal(got.Context, want.Context) {
 			t.Errorf("got %.80v (%v)\nwant %.80v", got, err, want)
 		}
 		var decoded corev3.Metadata
@@ -135,9 +136,9 @@ func TestRepliesDecodeAsIntended(t *testing.T) {
 		want        string
 	}{
 		"nothing applies": {"", policy.Decision{}, `{"status": {}, "okResponse": {}}`},
-		"allowed": {"", policy.Decision{Balance: balance, HasBalance: true, ShadowDenial: denial, Ticket: []byte("T")},
+		"allowed": {"", policy.Decision{Balance: balance, HasBalance: true, ShadowDenial: denial, Ticket: []byte("T"), Bill: []byte("B")},
 			`{"status": {}, "okResponse": {"responseHeadersToAdd": [` + balanceHeaders + `]},
-			"dynamicMetadata": {"headgate_lease": true, "headgate_lease:T": true, "headgate_shadow_denial": ` + denialJSON + `}}`},
+			"dynamicMetadata": {"headgate_lease": true, "headgate_lease:T": true, "headgate_bill:B": true, "headgate_shadow_denial": ` + denialJSON + `}}`},
 		"denied": {"application/grpc-web", policy.Decision{Verdict: policy.Denied, Answer: answer, RetryAfter: 1, Balance: balance, HasBalance: true, Denial: denial},
 			`{"status": {"code": 8}, "dynamicMetadata": {"headgate_denial": ` + denialJSON + `}, "deniedResponse": {"status": {"code": 429}, "body": "` + body + `",
 			"headers": [` + header("retry-after", "1") + "," + balanceHeaders + "," + header("x", "y") + "," + header("content-type", "a/b") + `]}}`},
@@ -160,7 +161,7 @@ func TestRepliesDecodeAsIntended(t *testing.T) {
 
 func TestScanAccessLogs(t *testing.T) {
 	entry := func(kind, filter, fields string) string {
-		return `{"request": {"path": "/"}, "commonProperties": {"accessLogType": "` + kind + `", "sampleRate": 1,
+		return `{"request": {"path": "/"}, "response": {"responseCode": 401, "responseHeaders": {"a": "1"}, "responseTrailers": {"b": "2"}}, "commonProperties": {"accessLogType": "` + kind + `", "sampleRate": 1,
 			"metadata": {"filterMetadata": {"` + filter + `": {` + fields + `}}}}}`
 	}
 	message := parse(t, &accesslogv3.StreamAccessLogsMessage{}, `{"identifier": {"logName": "a"}, "httpLogs": {"logEntry": [`+
@@ -168,7 +169,14 @@ func TestScanAccessLogs(t *testing.T) {
 		entry("DownstreamEnd", "another", `"headgate_lease:C": true`)+`, {},`+
 		entry("DownstreamPeriodic", metadataNamespace, `"headgate_lease:D": true`)+`]}}`)
 	var got []string
-	err := scanAccessLogs(scan(encode(t, message)), func(kind datav3.AccessLogType, ticket string) { got = append(got, ticket+" "+kind.String()) })
+	err := scanAccessLogs(scan(encode(t, message)), func(entry *logEntry, key string) {
+		if ticket, ok := strings.CutPrefix(key, ticketKeyPrefix); ok {
+			got = append(got, ticket+" "+entry.kind.String())
+		}
+		if r := entry.decodeResponse(); fmt.Sprint(r.Code, r.Headers, r.Trailers) != "401 [{a 1}] [{b 2}]" {
+			t.Errorf("got the response %+v", r)
+		}
+	})
 	slices.Sort(got)
 	if want := []string{"A DownstreamEnd", "B DownstreamEnd", "D DownstreamPeriodic"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q (%v), want %q", got, err, want)

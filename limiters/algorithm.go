@@ -19,7 +19,7 @@ const (
 	maxDuration = 50 * 365 * 24 * time.Hour
 )
 
-// Algorithm is one of [TokenBucket], [FixedWindow], [SlidingWindow] and [Concurrency].
+// Algorithm is one of [TokenBucket], [FixedWindow], [SlidingWindow], [Concurrency] and [Quota].
 // In each, a Limit of 0 refuses everything.
 type Algorithm interface {
 	rule() (Rule, error)

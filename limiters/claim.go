@@ -42,9 +42,10 @@ type Claim struct {
 	State State
 	Now   int64
 
-	gate  *Gate
-	local bool          // charged to a [Fallback]'s memory, and not to its store
-	wake  time.Duration // when a claim that does not fit is worth trying again
+	opened int64 // a [Memory]'s own time, which a quota's Now is not
+	gate   *Gate
+	local  bool          // charged to a [Fallback]'s memory, and not to its store
+	wake   time.Duration // when a claim that does not fit is worth trying again
 }
 
 // Op is what a [Store] is asked to do with a request's claims.
@@ -59,6 +60,8 @@ const (
 	Refund
 	// Renew restarts the timeout of the leases that have not expired.
 	Renew
+	// Force charges timed claims whether or not they fit.
+	Force
 )
 
 // Store keeps counters. Do sets each claim's State and Now, calls [Step] and keeps
@@ -82,6 +85,10 @@ func Step(op Op, claims []Claim) (granted bool) {
 		case Refund:
 			if c.Charged {
 				c.Rule.refund(&c.State, c.Receipt, c.Cost)
+			}
+		case Force:
+			if n := min(c.Cost, MaxCount-c.State.Used); n > 0 && c.timed() {
+				c.Rule.charge(&c.State, c.Now, n)
 			}
 		case Renew:
 			if c.Leased() {

@@ -1,8 +1,8 @@
 // Package limiters limits how often, or how many at once, something may be used.
 // It follows .NET's System.Threading.RateLimiting.
 //
-// There are four algorithms: [TokenBucket], [FixedWindow], [SlidingWindow] and
-// [Concurrency]. Pick the entry point by how many counters you need:
+// There are five algorithms: [TokenBucket], [FixedWindow], [SlidingWindow],
+// [Concurrency] and [Quota]. Pick the entry point by how many counters you need:
 //
 //   - [New] makes one limiter.
 //   - [NewPartitioned] keeps a limiter for each key, and drops the idle ones.

@@ -61,7 +61,7 @@ func (f *Fallback) Decisions() uint64 { return f.used.Load() }
 
 // Do implements [Store]. If it fails for a [FailDeny] rule, those claims are the ones that do not fit.
 func (f *Fallback) Do(ctx context.Context, op Op, claims []Claim) (bool, error) {
-	if op == Refund || op == Renew {
+	if op > Peek {
 		return f.settle(ctx, op, claims)
 	}
 	for i := range claims {

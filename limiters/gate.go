@@ -124,7 +124,7 @@ func (g *Gate) Renew(ctx context.Context, claims []Claim) error {
 func (g *Gate) SetRules(rules []*Rule) {
 	byID := make(map[ID]*Rule, len(rules))
 	for _, r := range rules {
-		byID[r.id] = r
+		byID[r.key] = r
 	}
 	g.rules.Store(&byID)
 	for _, q := range g.allQueues() {
@@ -151,13 +151,22 @@ func (g *Gate) close() {
 func (g *Gate) begin(claims []Claim) error {
 	for i := range claims {
 		claims[i].Charged = false
+	}
+	if err := distinct(claims); err != nil {
+		return err
+	}
+	return g.adopt(claims)
+}
+
+func distinct(claims []Claim) error {
+	for i := range claims {
 		for j := range i {
 			if claims[i].counter() == claims[j].counter() {
 				return errSameCounter
 			}
 		}
 	}
-	return g.adopt(claims)
+	return nil
 }
 
 func (g *Gate) adopt(claims []Claim) error {

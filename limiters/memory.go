@@ -91,7 +91,9 @@ func (m *Memory) open(claims []Claim) {
 	for i := range claims {
 		c := &claims[i]
 		id := c.counter()
-		c.Now = now
+		if c.Now, c.opened = now, now; c.Rule.kind == KindQuota {
+			c.Now = time.Now().UnixNano()
+		}
 		m.shards[m.shardIndex(&id)].loadLocked(&id, c)
 	}
 }

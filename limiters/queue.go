@@ -42,7 +42,7 @@ func (g *Gate) useQueue(c *Claim) *queue {
 		if g.queues == nil {
 			g.queues, g.groupWaiters = map[ID]*queue{}, map[string]int{}
 		}
-		q = &queue{gate: g, counter: counter, rule: c.Rule.id, group: c.Rule.queue.Group}
+		q = &queue{gate: g, counter: counter, rule: c.Rule.key, group: c.Rule.queue.Group}
 		g.queues[counter] = q
 	}
 	q.users++

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 )
@@ -43,20 +44,24 @@ const (
 	KindFixedWindow   Kind = 2
 	KindSlidingWindow Kind = 3
 	KindConcurrency   Kind = 4
+	KindQuota         Kind = 5
 )
 
 // Rule is a validated algorithm. It is immutable and holds no usage, so one
 // Rule serves any number of partitions.
 type Rule struct {
-	id         ID
+	id         ID // names its counters
+	key        ID // tells it from its variants too
 	kind       Kind
 	limit      int64
 	refill     int64 // permits that a tick returns
 	tick       int64 // a period, a fixed window or a segment, in nanoseconds
 	span       int64 // how long a hold lasts, in nanoseconds; 0 is for ever
+	calendar   *Calendar
 	retryAfter time.Duration
 	queue      Queue
 	onFailure  FailureMode
+	owes       bool // final costs may take its counters past the limit
 	anchored   bool // ticks count from time zero, and not from the first charge
 	manual     bool // time moves only when the owner says so
 }
@@ -77,7 +82,11 @@ func NewRule(name string, algorithm Algorithm) (*Rule, error) {
 		identity = binary.BigEndian.AppendUint64(identity, uint64(r.tick))
 		identity = binary.BigEndian.AppendUint64(identity, uint64(r.span))
 	}
+	if r.kind == KindQuota {
+		identity = fmt.Appendf(identity, "%d%+q", r.calendar.per, r.calendar.location)
+	}
 	r.id = HashID(append(identity, name...))
+	r.key = r.id
 	return &r, nil
 }
 
@@ -89,6 +98,17 @@ func MustRule(name string, algorithm Algorithm) *Rule {
 	}
 	return r
 }
+
+// Variant returns a copy that shares the rule's counters but has a key of its own,
+// so that several rules with different limits can be in force on one counter.
+func (r *Rule) Variant(name string) *Rule {
+	variant := *r
+	variant.key = HashID(append(r.id[:], name...))
+	return &variant
+}
+
+// Key is the same for a rule and its later versions, and differs between variants.
+func (r *Rule) Key() ID { return r.key }
 
 // Limit returns the most permits that can be free.
 func (r *Rule) Limit() int64 { return r.limit }
@@ -104,14 +124,18 @@ type Shape struct {
 	Tick time.Duration
 	// Span is how long a hold lasts: a sliding window, or a lease's timeout.
 	Span time.Duration
+	// Calendar has a quota's periods.
+	Calendar *Calendar
+	// Owes says that final costs may take a counter past the limit.
+	Owes bool
 }
 
 // Shape returns the rule's arithmetic.
 func (r *Rule) Shape() Shape {
-	return Shape{r.id, r.kind, r.limit, r.refill, time.Duration(r.tick), time.Duration(r.span)}
+	return Shape{r.id, r.kind, r.limit, r.refill, time.Duration(r.tick), time.Duration(r.span), r.calendar, r.owes}
 }
 
-func (r *Rule) hasLedger() bool { return r.kind >= KindSlidingWindow }
+func (r *Rule) hasLedger() bool { return r.kind == KindSlidingWindow || r.kind == KindConcurrency }
 
 // predictable reports whether the rule knows when permits will return.
 func (r *Rule) predictable() bool { return r.kind != KindConcurrency && !r.manual }
@@ -122,6 +146,14 @@ func (r *Rule) firstTickStart(now int64) int64 {
 		return now - now%r.tick
 	}
 	return now
+}
+
+// firstTick is the end of that period.
+func (r *Rule) firstTick(now int64) int64 {
+	if r.kind == KindQuota {
+		return r.calendar.end(now)
+	}
+	return r.firstTickStart(now) + r.tick
 }
 
 // after returns first + n*step. A time too far off to hold is given as the farthest that can be.

@@ -62,7 +62,7 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 		return
 	}
 	if s.table.crowded() {
-		s.resizeLocked(second(c.Now))
+		s.resizeLocked(second(c.opened))
 	}
 	s.table.insert(&saved)
 }
@@ -115,7 +115,7 @@ func second(now int64) uint32 { return uint32(now / int64(time.Second)) }
 // expiry returns a second by which the claim's counter is as good as new or, for a
 // concurrency limit, by which the claim's own lease has ended.
 func expiry(c *Claim) uint32 {
-	end := c.Now
+	end := c.opened
 	if c.Rule.kind != KindConcurrency {
 		end += int64(c.Reset)
 	} else if i := c.State.findHold(c.Receipt); i >= 0 {

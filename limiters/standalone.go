@@ -24,6 +24,9 @@ func New(algorithm Algorithm) (*Standalone, error) {
 	}
 	rule.anchored = true
 	counter := &loneCounter{epoch: time.Now()}
+	if rule.kind == KindQuota {
+		counter.fullAt = counter.epoch.UnixNano()
+	}
 	return &Standalone{rule: rule, gate: NewGate(counter, GateOptions{}), counter: counter}, nil
 }
 
@@ -34,8 +37,8 @@ func NewManual(algorithm Algorithm) (*Standalone, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.rule.kind == KindConcurrency {
-		return nil, errors.New("limiters: a concurrency limit has nothing to replenish")
+	if l.rule.kind == KindConcurrency || l.rule.kind == KindQuota {
+		return nil, errors.New("limiters: only a bucket or a window can be replenished by hand")
 	}
 	l.rule.manual = true
 	return l, nil
@@ -124,6 +127,13 @@ func (l *loneCounter) nowLocked(rule *Rule) int64 {
 	if rule.manual {
 		return l.replenished
 	}
+	return l.clock(rule)
+}
+
+func (l *loneCounter) clock(rule *Rule) int64 {
+	if rule.kind == KindQuota {
+		return time.Now().UnixNano()
+	}
 	return int64(time.Since(l.epoch))
 }
 
@@ -146,5 +156,5 @@ func (l *loneCounter) idleFor(rule *Rule) (time.Duration, bool) {
 		return 0, false
 	}
 	l.fullAt = min(l.fullAt, now)
-	return time.Since(l.epoch) - time.Duration(l.fullAt), true
+	return time.Duration(l.clock(rule) - l.fullAt), true
 }

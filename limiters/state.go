@@ -5,9 +5,9 @@ import "time"
 // State is what a counter has used. The zero value is a new counter, and a
 // counter whose permits have all returned is the same as a new one.
 //
-// It has two shapes. A bucket or a fixed window is a count with a next tick. A
+// It has two shapes. A bucket, a fixed window or a quota is a count with a next tick. A
 // sliding window or a concurrency limit is a ledger of holds that expire.
-// Times are nanoseconds on the store's clock.
+// Times are nanoseconds on the store's clock, which for a quota is Unix time.
 type State struct {
 	Used int64
 	// Next is the next tick or, in a ledger, a time before which no hold expires.
@@ -22,7 +22,7 @@ func (s *State) reset() {
 
 // advance returns the permits that have come back by now.
 func (r *Rule) advance(s *State, now int64) {
-	if r.kind == KindTokenBucket {
+	if r.kind == KindTokenBucket && !r.owes {
 		// A bucket whose limit was lowered is empty, not in debt.
 		s.Used = min(s.Used, r.limit)
 	}
@@ -44,7 +44,7 @@ func (r *Rule) charge(s *State, now, n int64) (receipt Receipt) {
 		receipt = r.holdSegment(s, now, n)
 	default:
 		if s.Used == 0 {
-			s.Next = r.firstTickStart(now) + r.tick
+			s.Next = r.firstTick(now)
 		}
 		receipt = Receipt{Serial: s.Next}
 	}

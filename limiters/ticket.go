@@ -4,11 +4,12 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
-// A ticket is a version byte and then, for each lease: the rule's ID, the
-// partition's ID, the receipt, the lease's timeout, its cost, and 1 if a
-// [Fallback] holds it in memory. It is written in base64.
+// A ticket is a version byte and then, for each claim: the rule's ID, the
+// partition's ID, the receipt, the lease's timeout, the cost, and 1 if a
+// [Fallback] counted it in memory. It is written in base64.
 const (
 	ticketVersion   = 1
 	ticketEntrySize = 2*len(ID{}) + 4*8 + 1
@@ -16,56 +17,80 @@ const (
 	ticketScratch = 1 + 8*ticketEntrySize
 )
 
-var errBadTicket = errors.New("limiters: not a lease ticket")
+var errBadTicket = errors.New("limiters: not a ticket")
+
+type ticketEntry struct {
+	rule, partition ID
+	receipt         Receipt
+	timeout, cost   int64
+	local           bool
+}
 
 // AppendTicket appends text that names the leases among claims, or nothing if
 // there are none. Whoever has the text can release or renew them without
 // knowing their rules: see [ParseTicket].
 func AppendTicket(dst []byte, claims []Claim) []byte {
 	var scratch [ticketScratch]byte
-	raw := append(scratch[:0], ticketVersion)
+	raw := scratch[:0]
 	for i := range claims {
 		if c := &claims[i]; c.Leased() {
-			raw = append(append(raw, c.Rule.id[:]...), c.Partition[:]...)
-			raw = binary.BigEndian.AppendUint64(raw, uint64(c.Receipt.Serial))
-			raw = binary.BigEndian.AppendUint64(raw, c.Receipt.Secret)
-			raw = binary.BigEndian.AppendUint64(raw, uint64(c.Rule.span))
-			raw = append(binary.BigEndian.AppendUint64(raw, uint64(c.Cost)), 0)
-			if c.local {
-				raw[len(raw)-1] = 1
-			}
+			raw = ticketEntry{c.Rule.id, c.Partition, c.Receipt, c.Rule.span, c.Cost, c.local}.append(raw)
 		}
 	}
-	if len(raw) == 1 {
-		return dst
-	}
-	return base64.RawURLEncoding.AppendEncode(dst, raw)
+	return appendTicketText(dst, raw)
 }
 
 // ParseTicket returns the claims that a ticket names, for [Gate.Refund] or [Gate.Renew].
 func ParseTicket(ticket string) ([]Claim, error) {
-	raw, err := base64.RawURLEncoding.DecodeString(ticket)
-	if err != nil || len(raw) <= 1 || raw[0] != ticketVersion || (len(raw)-1)%ticketEntrySize != 0 {
+	entries, err := parseTicketText(ticket)
+	claims := make([]Claim, len(entries))
+	for i, e := range entries {
+		claims[i] = e.claim(&Rule{id: e.rule, kind: KindConcurrency, span: e.timeout})
+	}
+	if err != nil || distinct(claims) != nil {
 		return nil, errBadTicket
 	}
-	claims := make([]Claim, 0, len(raw)/ticketEntrySize)
-	seen := map[ID]bool{}
-	for entry := raw[1:]; len(entry) > 0; entry = entry[ticketEntrySize:] {
+	return claims, nil
+}
+
+func (e ticketEntry) claim(rule *Rule) Claim {
+	return Claim{Rule: rule, Partition: e.partition, Cost: e.cost, Charged: true, Receipt: e.receipt, local: e.local}
+}
+
+func (e ticketEntry) append(raw []byte) []byte {
+	if len(raw) == 0 {
+		raw = append(raw, ticketVersion)
+	}
+	raw = append(append(raw, e.rule[:]...), e.partition[:]...)
+	for _, number := range [...]uint64{uint64(e.receipt.Serial), e.receipt.Secret, uint64(e.timeout), uint64(e.cost)} {
+		raw = binary.BigEndian.AppendUint64(raw, number)
+	}
+	if e.local {
+		return append(raw, 1)
+	}
+	return append(raw, 0)
+}
+
+func appendTicketText(dst, raw []byte) []byte { return base64.RawURLEncoding.AppendEncode(dst, raw) }
+
+// maxTicketEntries is far above the limits that one request can have, and keeps a forged ticket cheap.
+const maxTicketEntries = 4096
+
+func parseTicketText(text string) ([]ticketEntry, error) {
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	count := len(raw) / ticketEntrySize
+	if err != nil || count == 0 || count > maxTicketEntries || raw[0] != ticketVersion || len(raw) != 1+count*ticketEntrySize {
+		return nil, errBadTicket
+	}
+	entries := make([]ticketEntry, 0, count)
+	for entry := range slices.Chunk(raw[1:], ticketEntrySize) {
 		number := func(i int) uint64 { return binary.BigEndian.Uint64(entry[32+8*i:]) }
-		c := Claim{
-			Rule:      &Rule{id: ID(entry), kind: KindConcurrency, span: int64(number(2))},
-			Partition: ID(entry[16:]),
-			Cost:      int64(number(3)),
-			Charged:   true,
-			local:     entry[ticketEntrySize-1] == 1,
-			Receipt:   Receipt{Serial: int64(number(0)), Secret: number(1)},
-		}
-		inBounds := number(2) <= uint64(maxDuration) && number(3) <= MaxCount && entry[ticketEntrySize-1] <= 1
-		if seen[c.counter()] || !inBounds {
+		local := entry[ticketEntrySize-1]
+		if number(2) > uint64(maxDuration) || number(3) > MaxCount || local > 1 {
 			return nil, errBadTicket
 		}
-		seen[c.counter()] = true
-		claims = append(claims, c)
+		receipt := Receipt{int64(number(0)), number(1)}
+		entries = append(entries, ticketEntry{ID(entry), ID(entry[16:]), receipt, int64(number(2)), int64(number(3)), local == 1})
 	}
-	return claims, nil
+	return entries, nil
 }

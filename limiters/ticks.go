@@ -2,10 +2,13 @@ package limiters
 
 import "time"
 
-// A fixed window is a bucket that one tick fills, so the two share this code.
+// A fixed window or a quota is a bucket that one tick fills, so they share this code.
 
 func (r *Rule) runTicks(s *State, now int64) {
-	ticks := (now-s.Next)/r.tick + 1
+	ticks := int64(1)
+	if r.kind == KindTokenBucket {
+		ticks += (now - s.Next) / r.tick
+	}
 	if ticks >= r.ticksToFull(s) {
 		s.reset()
 		return
@@ -24,8 +27,15 @@ func (r *Rule) ticksToFull(s *State) int64 {
 func (r *Rule) ticksToServe(s *State, now, n int64) time.Duration {
 	next := s.Next
 	if s.Used == 0 {
-		next = r.firstTickStart(now) + r.tick
+		next = r.firstTick(now)
 	}
 	short := n - max(r.limit-s.Used, 0)
-	return after(next-now, (short-1)/min(r.refill, r.limit), r.tick)
+	more := (short - 1) / min(r.refill, r.limit)
+	switch {
+	case r.kind == KindTokenBucket && s.Used > r.limit: // the debt comes first
+		more = max(more, (short+s.Used-r.limit-1)/r.refill)
+	case r.kind == KindQuota && more > 0: // periods differ in length, so the next stands in for the rest
+		return after(next-now, more, r.calendar.end(next)-next)
+	}
+	return after(next-now, more, r.tick)
 }

@@ -128,7 +128,7 @@ func (w *waiter) adoptRules() bool {
 		if rules == nil {
 			continue
 		}
-		rule := (*rules)[c.Rule.id]
+		rule := (*rules)[c.Rule.key]
 		if (rule == nil) != c.Shadow {
 			return false
 		}

@@ -4,7 +4,7 @@ package v1alpha1
 //
 // Required counts are pointers, so that leaving one out is a fault and not a limit of zero.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.tokenBucket)?1:0) + (has(self.fixedWindow)?1:0) + (has(self.slidingWindow)?1:0) + (has(self.concurrency)?1:0) + (has(self.unlimited)?1:0) == 1",message="needs exactly one of tokenBucket, fixedWindow, slidingWindow, concurrency and unlimited"
+// +kubebuilder:validation:XValidation:rule="(has(self.tokenBucket)?1:0) + (has(self.fixedWindow)?1:0) + (has(self.slidingWindow)?1:0) + (has(self.concurrency)?1:0) + (has(self.quota)?1:0) + (has(self.unlimited)?1:0) == 1",message="needs exactly one of tokenBucket, fixedWindow, slidingWindow, concurrency, quota and unlimited"
 type Algorithm struct {
 	// Allows a burst, then a steady rate. The bucket starts full, and each whole period adds
 	// tokensPerPeriod, up to limit.
@@ -25,6 +25,12 @@ type Algorithm struct {
 	// how Headgate learns that a request has ended.
 	// +optional
 	Concurrency *Concurrency `json:"concurrency,omitempty"`
+
+	// Allows limit permits in each period of the calendar. With a key, a limit and its overrides count
+	// together where their period and key agree, so that a change of plan grants no new month.
+	// It needs a shared store to outlast a restart.
+	// +optional
+	Quota *Quota `json:"quota,omitempty"`
 
 	// Admits everything. Write it as "unlimited: {}".
 	// +optional
@@ -105,6 +111,27 @@ type Concurrency struct {
 	// +kubebuilder:default="1s"
 	// +optional
 	RetryAfter Duration `json:"retryAfter,omitempty"`
+}
+
+// Quota returns all its permits when a period of the calendar ends.
+type Quota struct {
+	// The permits in each period. 0 refuses everything.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=9007199254740992
+	// +required
+	Limit *int64 `json:"limit,omitempty"`
+
+	// Minute, Hour, Day, Week (from Monday), Month or Year. Changing it starts the counts afresh.
+	// +kubebuilder:default=Month
+	// +kubebuilder:validation:Enum=Minute;Hour;Day;Week;Month;Year
+	// +optional
+	Per string `json:"per,omitempty"`
+
+	// The calendar's time zone, such as Europe/Berlin. Changing it starts the counts afresh.
+	// +kubebuilder:default=UTC
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // Unlimited admits everything.

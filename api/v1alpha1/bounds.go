@@ -13,6 +13,8 @@ const (
 	MaxLimits     = 64
 	MaxOverrides  = 1000
 	MaxExemptions = 256
+	MaxTargets    = 16
+	MaxAudiences  = 64
 	MaxKeys       = 8
 	MaxListItems  = 10000
 	MaxSegments   = 1000
@@ -20,6 +22,8 @@ const (
 	MaxNameLength       = 63
 	MaxExpressionLength = 4096
 	MaxRegexLength      = 1024
+	MaxURILength        = 2048
+	MaxJWKSLength       = 65536
 	MaxBodyLength       = 16384
 	MaxResponseHeaders  = 32
 

@@ -50,6 +50,15 @@ type Limit struct {
 	// +optional
 	CostExpression string `json:"costExpression,omitempty"`
 
+	// A CEL expression that gives the request's true cost once its response has ended. The difference
+	// from the first charge is then settled, and may put the partition into debt. It sees response.code,
+	// response.headers and response.trailers, as far as Envoy's access log sends them, and metadata.
+	// A result below zero or in error leaves the first charge. It has no effect on concurrency.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	FinalCostExpression string `json:"finalCostExpression,omitempty"`
+
 	Algorithm `json:",inline"`
 
 	// Lets requests that are over the limit wait their turn. Without it they are refused at once.

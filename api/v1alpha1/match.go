@@ -79,10 +79,18 @@ type Match struct {
 	// +optional
 	Principals []string `json:"principals,omitzero"`
 
+	// Verified claims of the request's token, each with the values that it may have. A claim that is
+	// a list matches if any item does. A name may be a dotted path, such as realm_access.roles.
+	// Needs spec.jwt.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=10000
+	// +optional
+	Claims map[string][]string `json:"claims,omitzero"`
+
 	// A CEL expression that gives a boolean. It sees request.method, request.host, request.path,
 	// request.headers, request.query, request.cookies, client.ip, client.principal, context (the
-	// route's context extensions) and metadata (Envoy's filter metadata). An absent header, query
-	// parameter or cookie reads as "".
+	// route's context extensions), metadata (Envoy's filter metadata) and jwt (verified claims).
+	// An absent header, query parameter or cookie reads as "".
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
@@ -93,7 +101,7 @@ type Match struct {
 // A header, query parameter or cookie that is repeated with different values goes to the
 // partition that requests without a key share.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.header)?1:0) + (has(self.query)?1:0) + (has(self.cookie)?1:0) + (has(self.pathSegment)?1:0) + (has(self.clientIP)?1:0) + (has(self.principal)?1:0) + (has(self.cel)?1:0) == 1",message="needs exactly one of header, query, cookie, pathSegment, clientIP, principal and cel"
+// +kubebuilder:validation:XValidation:rule="(has(self.header)?1:0) + (has(self.query)?1:0) + (has(self.cookie)?1:0) + (has(self.pathSegment)?1:0) + (has(self.clientIP)?1:0) + (has(self.principal)?1:0) + (has(self.jwtClaim)?1:0) + (has(self.cel)?1:0) == 1",message="needs exactly one of header, query, cookie, pathSegment, clientIP, principal, jwtClaim and cel"
 type Key struct {
 	// The name of a header, in any case. A client can make up a value that nothing has verified,
 	// so pair such a limit with one by clientIP.
@@ -125,6 +133,12 @@ type Key struct {
 	// The identity that Envoy took from the client's mTLS certificate. Write it as "principal: {}".
 	// +optional
 	Principal *PrincipalKey `json:"principal,omitempty"`
+
+	// A verified claim of the request's token, such as sub, or a dotted path such as org.id. A token
+	// that fails verification is a missing key. Needs spec.jwt.
+	// +kubebuilder:validation:MinLength=1
+	// +optional
+	JWTClaim string `json:"jwtClaim,omitempty"`
 
 	// A CEL expression that gives the key as a string. It sees the same variables as when.cel.
 	// If it fails, the request goes to the partition that requests without a key share.

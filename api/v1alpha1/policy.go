@@ -51,6 +51,13 @@ type RateLimitPolicySpec struct {
 	// +optional
 	Global bool `json:"global,omitempty"`
 
+	// The Gateways and routes, in this namespace, whose requests the policy applies to. The
+	// Gateway must be wired to Headgate; see "headgate wire envoy-gateway --help".
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	TargetRefs []TargetRef `json:"targetRefs,omitempty"`
+
 	// A request that matches any entry skips this policy. A path that holds ".." matches no
 	// entry by its path, and an expression that fails exempts nothing.
 	// +kubebuilder:validation:MaxItems=256
@@ -72,6 +79,10 @@ type RateLimitPolicySpec struct {
 	// +kubebuilder:default=Local
 	// +optional
 	OnStoreFailure OnStoreFailure `json:"onStoreFailure,omitempty"`
+
+	// Whose tokens give the claims that jwtClaim, claims and CEL's jwt read.
+	// +optional
+	JWT *JWT `json:"jwt,omitempty"`
 
 	// What a client is told. A refusal uses the response of the first policy that refuses.
 	// +optional

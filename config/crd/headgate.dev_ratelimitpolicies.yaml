@@ -75,11 +75,23 @@ spec:
                       description: |-
                         A CEL expression that gives a boolean. It sees request.method, request.host, request.path,
                         request.headers, request.query, request.cookies, client.ip, client.principal, context (the
-                        route's context extensions) and metadata (Envoy's filter metadata). An absent header, query
-                        parameter or cookie reads as "".
+                        route's context extensions), metadata (Envoy's filter metadata) and jwt (verified claims).
+                        An absent header, query parameter or cookie reads as "".
                       maxLength: 4096
                       minLength: 1
                       type: string
+                    claims:
+                      additionalProperties:
+                        items:
+                          type: string
+                        type: array
+                      description: |-
+                        Verified claims of the request's token, each with the values that it may have. A claim that is
+                        a list matches if any item does. A name may be a dotted path, such as realm_access.roles.
+                        Needs spec.jwt.
+                      maxProperties: 10000
+                      minProperties: 1
+                      type: object
                     clientIPs:
                       description: |-
                         Addresses or CIDRs, such as 192.0.2.7 or 10.0.0.0/8, that hold the client IP.
@@ -183,6 +195,48 @@ spec:
                   Checks the policy on every request, before the policies that the route names.
                   Accepted only in Headgate's root namespace.
                 type: boolean
+              jwt:
+                description: Whose tokens give the claims that jwtClaim, claims and
+                  CEL's jwt read.
+                properties:
+                  audiences:
+                    description: A token's "aud" must have one of these. If left out,
+                      it is not checked.
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  issuer:
+                    description: The value that a token's "iss" must have.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  jwks:
+                    description: The issuer's public keys themselves, as a JSON Web
+                      Key Set.
+                    maxLength: 65536
+                    minLength: 1
+                    type: string
+                  jwksURI:
+                    description: |-
+                      Where the issuer publishes its keys, to verify the bearer token in the Authorization header.
+                      In a cluster it must be https, on a host that the server's --jwks-hosts lists.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  verifiedByEnvoy:
+                    description: |-
+                      Takes the claims that Envoy's jwt_authn filter has verified and put in its metadata. That
+                      filter removes the Authorization header by default, so Headgate cannot verify it again.
+                    type: boolean
+                required:
+                - issuer
+                type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of jwksURI, jwks and verifiedByEnvoy
+                  rule: (has(self.jwksURI)?1:0) + (has(self.jwks)?1:0) + (has(self.verifiedByEnvoy)
+                    && self.verifiedByEnvoy?1:0) == 1
               limits:
                 description: |-
                   Every limit whose "when" matches must admit the request. A request is charged by all of
@@ -242,6 +296,12 @@ spec:
                               so pair such a limit with one by clientIP.
                             minLength: 1
                             type: string
+                          jwtClaim:
+                            description: |-
+                              A verified claim of the request's token, such as sub, or a dotted path such as org.id. A token
+                              that fails verification is a missing key. Needs spec.jwt.
+                            minLength: 1
+                            type: string
                           pathSegment:
                             description: The position of a path segment, from 1. Segment
                               2 of /tenants/acme/orders is "acme".
@@ -261,10 +321,11 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: needs exactly one of header, query, cookie, pathSegment,
-                            clientIP, principal and cel
+                            clientIP, principal, jwtClaim and cel
                           rule: (has(self.header)?1:0) + (has(self.query)?1:0) + (has(self.cookie)?1:0)
                             + (has(self.pathSegment)?1:0) + (has(self.clientIP)?1:0)
-                            + (has(self.principal)?1:0) + (has(self.cel)?1:0) == 1
+                            + (has(self.principal)?1:0) + (has(self.jwtClaim)?1:0)
+                            + (has(self.cel)?1:0) == 1
                       maxItems: 8
                       type: array
                       x-kubernetes-list-type: atomic
@@ -316,6 +377,15 @@ spec:
                       description: |-
                         A CEL expression that gives each request's cost as an integer. It sees the same variables
                         as when.cel. A result below zero or in error costs 1. Excludes cost.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    finalCostExpression:
+                      description: |-
+                        A CEL expression that gives the request's true cost once its response has ended. The difference
+                        from the first charge is then settled, and may put the partition into debt. It sees response.code,
+                        response.headers and response.trailers, as far as Envoy's access log sends them, and metadata.
+                        A result below zero or in error leaves the first charge. It has no effect on concurrency.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -428,6 +498,12 @@ spec:
                                     so pair such a limit with one by clientIP.
                                   minLength: 1
                                   type: string
+                                jwtClaim:
+                                  description: |-
+                                    A verified claim of the request's token, such as sub, or a dotted path such as org.id. A token
+                                    that fails verification is a missing key. Needs spec.jwt.
+                                  minLength: 1
+                                  type: string
                                 pathSegment:
                                   description: The position of a path segment, from
                                     1. Segment 2 of /tenants/acme/orders is "acme".
@@ -448,11 +524,12 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: needs exactly one of header, query, cookie,
-                                  pathSegment, clientIP, principal and cel
+                                  pathSegment, clientIP, principal, jwtClaim and cel
                                 rule: (has(self.header)?1:0) + (has(self.query)?1:0)
                                   + (has(self.cookie)?1:0) + (has(self.pathSegment)?1:0)
                                   + (has(self.clientIP)?1:0) + (has(self.principal)?1:0)
-                                  + (has(self.cel)?1:0) == 1
+                                  + (has(self.jwtClaim)?1:0) + (has(self.cel)?1:0)
+                                  == 1
                             maxItems: 8
                             type: array
                             x-kubernetes-list-type: atomic
@@ -561,6 +638,40 @@ spec:
                             required:
                             - limit
                             type: object
+                          quota:
+                            description: |-
+                              Allows limit permits in each period of the calendar. With a key, a limit and its overrides count
+                              together where their period and key agree, so that a change of plan grants no new month.
+                              It needs a shared store to outlast a restart.
+                            properties:
+                              limit:
+                                description: The permits in each period. 0 refuses
+                                  everything.
+                                format: int64
+                                maximum: 9007199254740992
+                                minimum: 0
+                                type: integer
+                              per:
+                                default: Month
+                                description: Minute, Hour, Day, Week (from Monday),
+                                  Month or Year. Changing it starts the counts afresh.
+                                enum:
+                                - Minute
+                                - Hour
+                                - Day
+                                - Week
+                                - Month
+                                - Year
+                                type: string
+                              timeZone:
+                                default: UTC
+                                description: The calendar's time zone, such as Europe/Berlin.
+                                  Changing it starts the counts afresh.
+                                maxLength: 64
+                                type: string
+                            required:
+                            - limit
+                            type: object
                           slidingWindow:
                             description: |-
                               Allows limit permits in a window that moves in segments. A segment's permits return when
@@ -643,11 +754,23 @@ spec:
                                 description: |-
                                   A CEL expression that gives a boolean. It sees request.method, request.host, request.path,
                                   request.headers, request.query, request.cookies, client.ip, client.principal, context (the
-                                  route's context extensions) and metadata (Envoy's filter metadata). An absent header, query
-                                  parameter or cookie reads as "".
+                                  route's context extensions), metadata (Envoy's filter metadata) and jwt (verified claims).
+                                  An absent header, query parameter or cookie reads as "".
                                 maxLength: 4096
                                 minLength: 1
                                 type: string
+                              claims:
+                                additionalProperties:
+                                  items:
+                                    type: string
+                                  type: array
+                                description: |-
+                                  Verified claims of the request's token, each with the values that it may have. A claim that is
+                                  a list matches if any item does. A name may be a dotted path, such as realm_access.roles.
+                                  Needs spec.jwt.
+                                maxProperties: 10000
+                                minProperties: 1
+                                type: object
                               clientIPs:
                                 description: |-
                                   Addresses or CIDRs, such as 192.0.2.7 or 10.0.0.0/8, that hold the client IP.
@@ -751,10 +874,11 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: needs exactly one of tokenBucket, fixedWindow,
-                            slidingWindow, concurrency and unlimited
+                            slidingWindow, concurrency, quota and unlimited
                           rule: (has(self.tokenBucket)?1:0) + (has(self.fixedWindow)?1:0)
                             + (has(self.slidingWindow)?1:0) + (has(self.concurrency)?1:0)
-                            + (has(self.unlimited)?1:0) == 1
+                            + (has(self.quota)?1:0) + (has(self.unlimited)?1:0) ==
+                            1
                       maxItems: 1000
                       type: array
                       x-kubernetes-list-map-keys:
@@ -791,6 +915,39 @@ spec:
                           enum:
                           - OldestFirst
                           - NewestFirst
+                          type: string
+                      required:
+                      - limit
+                      type: object
+                    quota:
+                      description: |-
+                        Allows limit permits in each period of the calendar. With a key, a limit and its overrides count
+                        together where their period and key agree, so that a change of plan grants no new month.
+                        It needs a shared store to outlast a restart.
+                      properties:
+                        limit:
+                          description: The permits in each period. 0 refuses everything.
+                          format: int64
+                          maximum: 9007199254740992
+                          minimum: 0
+                          type: integer
+                        per:
+                          default: Month
+                          description: Minute, Hour, Day, Week (from Monday), Month
+                            or Year. Changing it starts the counts afresh.
+                          enum:
+                          - Minute
+                          - Hour
+                          - Day
+                          - Week
+                          - Month
+                          - Year
+                          type: string
+                        timeZone:
+                          default: UTC
+                          description: The calendar's time zone, such as Europe/Berlin.
+                            Changing it starts the counts afresh.
+                          maxLength: 64
                           type: string
                       required:
                       - limit
@@ -875,11 +1032,23 @@ spec:
                           description: |-
                             A CEL expression that gives a boolean. It sees request.method, request.host, request.path,
                             request.headers, request.query, request.cookies, client.ip, client.principal, context (the
-                            route's context extensions) and metadata (Envoy's filter metadata). An absent header, query
-                            parameter or cookie reads as "".
+                            route's context extensions), metadata (Envoy's filter metadata) and jwt (verified claims).
+                            An absent header, query parameter or cookie reads as "".
                           maxLength: 4096
                           minLength: 1
                           type: string
+                        claims:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: |-
+                            Verified claims of the request's token, each with the values that it may have. A claim that is
+                            a list matches if any item does. A name may be a dotted path, such as realm_access.roles.
+                            Needs spec.jwt.
+                          maxProperties: 10000
+                          minProperties: 1
+                          type: object
                         clientIPs:
                           description: |-
                             Addresses or CIDRs, such as 192.0.2.7 or 10.0.0.0/8, that hold the client IP.
@@ -981,10 +1150,10 @@ spec:
                   - message: takes cost or costExpression, not both
                     rule: '!(has(self.cost) && has(self.costExpression))'
                   - message: needs exactly one of tokenBucket, fixedWindow, slidingWindow,
-                      concurrency and unlimited
+                      concurrency, quota and unlimited
                     rule: (has(self.tokenBucket)?1:0) + (has(self.fixedWindow)?1:0)
                       + (has(self.slidingWindow)?1:0) + (has(self.concurrency)?1:0)
-                      + (has(self.unlimited)?1:0) == 1
+                      + (has(self.quota)?1:0) + (has(self.unlimited)?1:0) == 1
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -1041,6 +1210,45 @@ spec:
                     minimum: 400
                     type: integer
                 type: object
+              targetRefs:
+                description: |-
+                  The Gateways and routes, in this namespace, whose requests the policy applies to. The
+                  Gateway must be wired to Headgate; see "headgate wire envoy-gateway --help".
+                items:
+                  description: TargetRef names a Gateway API object in the policy's
+                    namespace.
+                  properties:
+                    group:
+                      default: gateway.networking.k8s.io
+                      description: The target's API group.
+                      enum:
+                      - gateway.networking.k8s.io
+                      type: string
+                    kind:
+                      description: Gateway, HTTPRoute or GRPCRoute.
+                      enum:
+                      - Gateway
+                      - HTTPRoute
+                      - GRPCRoute
+                      type: string
+                    name:
+                      description: The target's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: The name of one listener of a Gateway, or of one
+                        rule of a route; all of them if left out.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               trustedProxies:
                 description: |-
                   Addresses or CIDRs of the proxies in front of Envoy. The client IP starts as the

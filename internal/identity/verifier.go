@@ -20,52 +20,59 @@ type Verifier struct {
 //
 // from is the client's address, which is charged for a bad signature. Clients with the zero address count as one.
 func (v *Verifier) Verify(token string, from netip.Addr) *Claims {
+	claims, _ := v.Check(token, from)
+	return claims
+}
+
+// Check is Verify, and also reports whether the token was shed in a flood of bad
+// signatures. Such a token may be good, so its bearer must gain nothing by having no claims.
+func (v *Verifier) Check(token string, from netip.Addr) (claims *Claims, shed bool) {
 	if len(token) > maxTokenBytes {
-		return v.fail()
+		return v.fail(), false
 	}
 	now, keys, id := time.Now(), v.source.current().keys, newTokenID(v.id, token)
 	if known, ok := v.cache.get(id); ok {
 		if now.Before(known.until) && keys.has(known.signer) {
 			v.counters.cached.Add(1)
-			return known.claims
+			return known.claims, false
 		}
 		v.cache.remove(id)
 	}
 	// Otherwise one good token, spelt in thousands of ways, would fill the cache.
 	if respelt := canonical(token); respelt != token {
-		return v.Verify(respelt, from)
+		return v.Check(respelt, from)
 	}
 	return v.verifyAnew(token, id, keys, networkOf(from), now)
 }
 
-func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.Prefix, now time.Time) *Claims {
+func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.Prefix, now time.Time) (_ *Claims, shed bool) {
 	token, ok := parseToken(text)
 	if !ok || !token.isFor(v.config, now) {
-		return v.fail()
+		return v.fail(), false
 	}
 	candidates := keys.candidates(token.keyID(), token.algorithm())
 	if len(candidates) == 0 {
 		v.source.askForRefresh()
-		return v.fail()
+		return v.fail(), false
 	}
 	if !v.budget.allows(from) {
 		v.counters.shed.Add(1)
-		return nil
+		return nil, true
 	}
 	signer, wasted := token.findSigner(candidates)
 	if signer == nil {
 		v.budget.noteFailure(from, wasted)
 		v.source.askForRefresh() // the issuer may have replaced a key and kept its id, or give its keys none
-		return v.fail()
+		return v.fail(), false
 	}
 	claims, ok := parseClaims(token.payload())
 	if !ok {
-		return v.fail()
+		return v.fail(), false
 	}
 	v.budget.noteSuccess(from)
 	v.cache.add(id, verifiedToken{claims: claims, signer: signer.fingerprint, until: token.acceptedUntil()})
 	v.counters.verified.Add(1)
-	return claims
+	return claims, false
 }
 
 func (v *Verifier) fail() *Claims {

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
 	"headgate.dev/headgate/limiters/valkey"
@@ -24,6 +25,9 @@ var (
 	policies         = describe("policies", "Policies in force.")
 	invalidPolicies  = describe("invalid_policies", "Policies, or policy files, whose latest version is not valid.")
 
+	tokens    = describe("tokens_total", "Bearer tokens that were checked.", "result")
+	keyErrors = describe("jwks_errors_total", "Failures to fetch an issuer's keys.")
+
 	storeUp        = describe("store_up", "1 while the shared store is in use, and 0 while it has failed.")
 	storeErrors    = describe("store_errors_total", "Failed calls and probes of the shared store.", "cause")
 	storeFallbacks = describe("store_fallbacks_total", "Decisions that onStoreFailure made.")
@@ -36,9 +40,10 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 // Sources is where the counts are.
 type Sources struct {
-	Engine  *policy.Engine
-	Memory  *limiters.Memory
-	Invalid func() int
+	Engine     *policy.Engine
+	Memory     *limiters.Memory
+	Identities *identity.Registry
+	Invalid    func() int
 	// These are nil without a shared store.
 	Shared   *valkey.Store
 	Fallback *limiters.Fallback
@@ -59,7 +64,7 @@ type collector Sources
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		checks, decisions, expressionErrors, partitions, dropped, waiters, policies, invalidPolicies,
-		storeUp, storeErrors, storeFallbacks, storeReplicas,
+		tokens, keyErrors, storeUp, storeErrors, storeFallbacks, storeReplicas,
 	} {
 		out <- d
 	}
@@ -95,9 +100,18 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge(waiters, c.Engine.Waiters())
 	out.gauge(policies, len(inForce))
 	out.gauge(invalidPolicies, c.Invalid())
+	c.collectTokens(out)
 	if c.Shared != nil {
 		c.collectStore(out)
 	}
+}
+
+func (c collector) collectTokens(out scrape) {
+	n := c.Identities.Counts()
+	for result, count := range map[string]uint64{"cached": n.Cached, "verified": n.Verified, "failed": n.Failed, "shed": n.Shed} {
+		out.count(tokens, count, result)
+	}
+	out.count(keyErrors, n.FetchErrors)
 }
 
 func (c collector) collectStore(out scrape) {

@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"cmp"
+	"time"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"headgate.dev/headgate/api/v1alpha1"
@@ -14,17 +17,25 @@ func (c *compiler) rule(at *field.Path, spec *v1alpha1.Algorithm, l *limit, over
 		choice{"fixedWindow", spec.FixedWindow != nil},
 		choice{"slidingWindow", spec.SlidingWindow != nil},
 		choice{"concurrency", spec.Concurrency != nil},
+		choice{"quota", spec.Quota != nil},
 		choice{"unlimited", spec.Unlimited != nil})
 	algorithm := c.algorithm(at, spec, how.queue)
 	if algorithm == nil {
 		return nil
 	}
-	rule, err := limiters.NewRule(how.counterName(l, override), algorithm)
+	name := how.counterName(l, override)
+	if spec.Quota != nil && len(how.by) > 0 { // so that a change of plan grants no new month
+		name = how.counterName(l, "")
+	}
+	rule, err := limiters.NewRule(name, algorithm)
 	if err != nil {
 		c.add(field.InternalError(at, err))
 		return nil
 	}
-	return rule.OnStoreFailure(l.policy.onStoreFailure)
+	if l.finalCost != nil {
+		rule = rule.WithFinalCost()
+	}
+	return rule.Variant(override).OnStoreFailure(l.policy.onStoreFailure)
 }
 
 func (c *compiler) failureMode(at *field.Path, mode v1alpha1.OnStoreFailure) limiters.FailureMode {
@@ -70,7 +81,28 @@ func (c *compiler) algorithm(at *field.Path, spec *v1alpha1.Algorithm, queue lim
 			Queue:        queue,
 		}
 	}
+	if s, at := spec.Quota, at.Child("quota"); s != nil {
+		algorithm = limiters.Quota{
+			Limit:    c.count(at.Child("limit"), s.Limit, 0),
+			Per:      cmp.Or(periods[oneOf(c, at.Child("per"), s.Per, "Month", "Minute", "Hour", "Day", "Week", "Year")], limiters.Month),
+			Location: c.timeZone(at.Child("timeZone"), s.TimeZone),
+			Queue:    queue,
+		}
+	}
 	return algorithm
+}
+
+var periods = map[string]limiters.Period{
+	"Minute": limiters.Minute, "Hour": limiters.Hour, "Day": limiters.Day,
+	"Week": limiters.Week, "Month": limiters.Month, "Year": limiters.Year,
+}
+
+func (c *compiler) timeZone(at *field.Path, name string) *time.Location {
+	location, err := time.LoadLocation(name)
+	if err != nil || name == "Local" { // which replicas might not agree on
+		c.invalid(at, name, "must be a time zone's name, spelt like UTC or Europe/Berlin")
+	}
+	return location
 }
 
 func (c *compiler) queue(at *field.Path, spec *v1alpha1.Queue, p *Policy) limiters.Queue {

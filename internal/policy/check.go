@@ -25,11 +25,11 @@ type Request struct {
 	// Principal is the identity in the peer's certificate.
 	Principal string
 
-	// Context has the route's context extensions. The one called "policy" names the route's policies.
+	// Context has the route's context extensions. "policy" names the route's policies, and "gateway" its Gateway.
 	Context []Field
-	// RouteNamespace is the route's namespace, if the proxy reports it.
-	RouteNamespace string
-	// Metadata returns the proxy's filter metadata. It is called only for an expression that reads it, and may be nil.
+	// Route is the Gateway API object that the route came from, if the proxy reports it.
+	Route Target
+	// Metadata returns the proxy's filter metadata, as plain maps. It is called only if a policy reads it, and may be nil.
 	Metadata func() (map[string]any, error)
 }
 
@@ -43,6 +43,7 @@ type Check struct {
 	path       cleanedPath
 	host       string
 	client     client
+	caller     caller
 	metadata   map[string]any
 	query, jar parsed
 	names      [sourceCount]traits.Mapper // for expressions that go through them
@@ -52,6 +53,7 @@ type Check struct {
 	limits   []*limit // of each claim
 
 	// These belong to the expression that is being evaluated.
+	response *Response // for a final cost
 	purpose  purpose
 	readings readings
 
@@ -67,7 +69,7 @@ const maxKept = 16 << 10
 func (c *Check) Reset() {
 	c.Request = Request{Headers: emptied(c.Headers), Context: emptied(c.Context)}
 	c.startOver()
-	c.path, c.host, c.client, c.metadata = cleanedPath{}, "", client{}, nil
+	c.path, c.host, c.client, c.caller, c.metadata = cleanedPath{}, "", client{}, caller{}, nil
 	c.values, c.text = emptied(c.values), emptied(c.text)
 	c.query, c.jar = parsed{fields: emptied(c.query.fields)}, parsed{fields: emptied(c.jar.fields)}
 	c.names, c.readings = [sourceCount]traits.Mapper{}, readings{}
@@ -76,7 +78,7 @@ func (c *Check) Reset() {
 
 // startOver forgets the decision, and keeps the request.
 func (c *Check) startOver() {
-	c.Decision = Decision{Ticket: emptied(c.Ticket)}
+	c.Decision = Decision{Ticket: emptied(c.Ticket), Bill: emptied(c.Bill)}
 	c.policies, c.claims, c.limits = c.policies[:0], c.claims[:0], c.limits[:0]
 }
 

@@ -17,6 +17,8 @@ import (
 // compiler collects a spec's faults. Its methods go on after a fault, with
 // results that are then thrown away, so that one pass finds them all.
 type compiler struct {
+	scope  Scope
+	hasJWT bool
 	faults field.ErrorList
 }
 

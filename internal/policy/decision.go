@@ -36,6 +36,8 @@ type Decision struct {
 	Denial, ShadowDenial Denial
 	// Ticket names the request's concurrency leases, if it has any.
 	Ticket []byte
+	// Bill names the charges that await a final cost, if there are any.
+	Bill []byte
 }
 
 // Balance is the state of one limit after a request.
@@ -74,6 +76,9 @@ func (c *Check) conclude(granted bool) {
 		}
 		if claim.Leased() && len(c.Ticket) == 0 {
 			c.Ticket = limiters.AppendTicket(c.Ticket, c.claims)
+		}
+		if granted && claim.Unsettled() && len(c.Bill) == 0 {
+			c.Bill = limiters.AppendBill(c.Bill, c.claims)
 		}
 	}
 	if c.HasBalance = least != nil && showBalance; c.HasBalance {

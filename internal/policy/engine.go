@@ -10,15 +10,19 @@ import (
 	"time"
 
 	"go4.org/netipx"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/limiters"
 )
 
 // Options configures an [Engine].
 type Options struct {
 	Store limiters.Store
+	// Identities verifies tokens. It may be nil if no policy has keys to verify them by.
+	Identities *identity.Registry
 	// RootNamespace is where a bare policy name is looked up.
 	RootNamespace string
 	// TrustedProxies is for the policies that list none of their own. It may be nil.
@@ -47,6 +51,7 @@ type Engine struct {
 	set         atomic.Pointer[set]
 	unknownLogs *limiters.Partitioned[string]
 	errorLog    rate.Sometimes
+	settling    errgroup.Group
 	verdicts    [verdictCount]atomic.Uint64
 }
 
@@ -65,6 +70,7 @@ func NewEngine(options Options) *Engine {
 			return limiters.Limit(name, unknownNameLogs)
 		}, limiters.MemoryOptions{MaxPartitions: 1000}),
 	}
+	e.settling.SetLimit(maxSettling)
 	e.set.Store(&set{})
 	return e
 }
@@ -77,8 +83,9 @@ func (e *Engine) Swap(policies []*Policy) {
 			p.inherit(last)
 		}
 	}
+	e.useIssuers(next.all)
 	e.set.Store(next)
-	e.gate.SetRules(next.enforcedRules())
+	e.gate.SetRules(next.enforced)
 }
 
 // Decide fills in c's Decision. It returns once the request has had its turn or has
@@ -150,6 +157,10 @@ func (e *Engine) refuseKeyless(ctx context.Context, c *Check, l *limit) (limiter
 func (e *Engine) selectPolicies(c *Check) (ok bool) {
 	set := e.set.Load()
 	c.policies = append(c.policies, set.global...)
+	if len(set.byTarget) > 0 {
+		c.selectTargeting(set, c.gateway())
+		c.selectTargeting(set, c.Route)
+	}
 	ok = true
 	for name := range strings.SplitSeq(lookUp(c.Context, "policy"), ",") {
 		if name = strings.TrimSpace(name); name == "" {
@@ -159,14 +170,23 @@ func (e *Engine) selectPolicies(c *Check) (ok bool) {
 		case p == nil:
 			e.logUnknown(name, "no valid policy has this name")
 			ok = false
-		case c.RouteNamespace != "" && p.namespace != c.RouteNamespace && p.namespace != e.options.RootNamespace:
+		case c.Route.Namespace != "" && p.namespace != c.Route.Namespace && p.namespace != e.options.RootNamespace:
 			e.logUnknown(name, "the route is in another namespace")
 			ok = false
-		case !slices.Contains(c.policies, p):
-			c.policies = append(c.policies, p)
+		default:
+			c.selectAll([]*Policy{p})
 		}
 	}
 	return ok || e.options.AllowUnknown
+}
+
+// selectAll adds the policies that do not apply already.
+func (c *Check) selectAll(policies []*Policy) {
+	for _, p := range policies {
+		if !slices.Contains(c.policies, p) {
+			c.policies = append(c.policies, p)
+		}
+	}
 }
 
 func (e *Engine) logUnknown(name, cause string) {
@@ -183,6 +203,7 @@ func (e *Engine) claimPolicy(c *Check, p *Policy) (keyless *limit) {
 	} else {
 		c.trust(e.options.TrustedProxies)
 	}
+	c.believe(p.issuer)
 	for _, exemption := range p.exempt {
 		if exemption.holds(c, p.counts) {
 			return nil
@@ -248,6 +269,9 @@ func withTicket(ctx context.Context, ticket string, apply func(context.Context, 
 
 // Drain answers the requests that are waiting, and lets no more wait.
 func (e *Engine) Drain() { e.gate.Drain() }
+
+// Flush returns once the final costs of earlier log entries have been passed to the store.
+func (e *Engine) Flush() { _ = e.settling.Wait() } // they report their own failures
 
 // Policies returns the policies in force, by name. The caller must not change the slice.
 func (e *Engine) Policies() []*Policy { return e.set.Load().all }

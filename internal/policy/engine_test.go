@@ -17,7 +17,7 @@ func window(limit int) string {
 
 func TestWhichPoliciesApply(t *testing.T) {
 	inNamespace := func(namespace, names string) Request {
-		return with(routed(names), func(r *Request) { r.RouteNamespace = namespace })
+		return with(routed(names), func(r *Request) { r.Route.Namespace = namespace })
 	}
 	for _, tc := range []struct {
 		request Request

@@ -68,13 +68,13 @@ func (e *expression) key(c *Check, counts *Counts) (key string, ok bool) {
 	return key, ok
 }
 
-// cost returns the highest cost of any reading. One that fails, or is below zero, costs 1.
-func (e *expression) cost(c *Check, counts *Counts) (highest int64) {
+// cost returns the highest cost of any reading. One that fails, or is below zero, costs onFailure.
+func (e *expression) cost(c *Check, counts *Counts, onFailure int64) (highest int64) {
 	failed := false
 	for result := range e.results(c, forLimit, true) {
 		cost, ok := asCost(result)
 		if !ok {
-			cost, failed = 1, true
+			cost, failed = onFailure, true
 		}
 		highest = max(highest, cost)
 	}

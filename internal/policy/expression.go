@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,30 +26,44 @@ type expression struct {
 	program cel.Program
 }
 
-// resultType is what an expression must give.
+// resultType is what an expression must give, and what it may read.
 type resultType struct {
 	description string
 	types       []*cel.Type
+	language    *language
 }
 
 var (
-	conditionResult = resultType{"a bool", []*cel.Type{cel.BoolType}}
-	costResult      = resultType{"an int", []*cel.Type{cel.IntType, cel.UintType}}
-	keyResult       = resultType{"a string, an int or a bool", []*cel.Type{cel.StringType, cel.IntType, cel.UintType, cel.BoolType}}
+	integers = []*cel.Type{cel.IntType, cel.UintType}
+
+	conditionResult = resultType{"a bool", []*cel.Type{cel.BoolType}, onRequests}
+	costResult      = resultType{"an int", integers, onRequests}
+	finalCostResult = resultType{"an int", integers, onResponses}
+	keyResult       = resultType{"a string, an int or a bool", []*cel.Type{cel.StringType, cel.IntType, cel.UintType, cel.BoolType}, onRequests}
 )
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{
-		ext.Strings(),
-		cel.ExtendedValidations(),
-		cel.CrossTypeNumericComparisons(true),
-		cel.Macros(cel.GlobalMacro(operators.Has, 1, expandHas)),
-	}
-	for name, v := range variables {
-		options = append(options, cel.Variable(name, v.kind))
-	}
-	return cel.NewEnv(options...)
-})
+// language is CEL with one set of variables.
+type language struct {
+	names       []string
+	environment func() (*cel.Env, error)
+}
+
+var onRequests, onResponses = newLanguage(requestVariables), newLanguage(responseVariables)
+
+func newLanguage(variables map[string]variable) *language {
+	return &language{slices.Sorted(maps.Keys(variables)), sync.OnceValues(func() (*cel.Env, error) {
+		options := []cel.EnvOption{
+			ext.Strings(),
+			cel.ExtendedValidations(),
+			cel.CrossTypeNumericComparisons(true),
+			cel.Macros(cel.GlobalMacro(operators.Has, 1, expandHas)),
+		}
+		for name, v := range variables {
+			options = append(options, cel.Variable(name, v.kind))
+		}
+		return cel.NewEnv(options...)
+	})}
+}
 
 // expandHas makes has(m.name) mean "name" in m. CEL's own would always hold
 // for a header, since an absent one reads as "".
@@ -65,19 +80,25 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 	if source == "" || !c.short(at, source, v1alpha1.MaxExpressionLength) {
 		return nil
 	}
-	env, err := environment()
+	env, err := result.language.environment()
 	if err != nil {
 		c.add(field.InternalError(at, err))
 		return nil
 	}
 	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
-		c.invalid(at, source, "%s", describeIssues(issues))
+		c.invalid(at, source, "%s", result.language.describe(issues))
 		return nil
 	}
 	if got := checked.OutputType(); !got.IsExactType(cel.DynType) && !slices.ContainsFunc(result.types, func(t *cel.Type) bool { return t.IsExactType(got) }) {
 		c.invalid(at, source, "must give %s, but gives %s", result.description, got)
 		return nil
+	}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		if reference.Name == "jwt" {
+			c.needJWT(at)
+			break
+		}
 	}
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxExpressionCost))
 	if err != nil {
@@ -87,8 +108,8 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 	return &expression{program}
 }
 
-// describeIssues puts the compiler's complaints on one line.
-func describeIssues(issues *cel.Issues) string {
+// describe puts the compiler's complaints on one line.
+func (l *language) describe(issues *cel.Issues) string {
 	var causes []string
 	hint := ""
 	for _, issue := range issues.Errors() {
@@ -97,7 +118,7 @@ func describeIssues(issues *cel.Issues) string {
 		if name, ok := strings.CutPrefix(message, "undeclared reference to "); ok {
 			name, _, _ = strings.Cut(name, " ")
 			message = "unknown variable, field or function at " + name
-			hint = " (the variables are " + joinWords(variableNames(), "and") + ")"
+			hint = " (the variables are " + joinWords(l.names, "and") + ")"
 		}
 		causes = append(causes, fmt.Sprintf("%d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, message))
 	}

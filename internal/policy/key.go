@@ -43,6 +43,7 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 		choice{"pathSegment", spec.PathSegment != nil},
 		choice{"clientIP", spec.ClientIP != nil},
 		choice{"principal", spec.Principal != nil},
+		choice{"jwtClaim", spec.JWTClaim != ""},
 		choice{"cel", spec.CEL != ""})
 	switch {
 	case spec.Header != "":
@@ -60,6 +61,8 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 		return c.clientIPKey(at.Child("clientIP"), spec.ClientIP)
 	case spec.Principal != nil:
 		return key{"principal", func(c *Check, _ *Counts) (string, bool) { return c.Principal, true }}
+	case spec.JWTClaim != "":
+		return c.claimKey(at.Child("jwtClaim"), spec.JWTClaim)
 	default:
 		return c.expressionKey(at.Child("cel"), spec.CEL)
 	}

@@ -18,6 +18,7 @@ type limit struct {
 	ifMissing      v1alpha1.IfMissing
 	cost           int64
 	costExpression *expression
+	finalCost      *expression
 	// tiers has the overrides, in order, and last the limit's own algorithm.
 	tiers []tier
 
@@ -58,6 +59,7 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 			v1alpha1.IfMissingShare, v1alpha1.IfMissingSkip, v1alpha1.IfMissingDeny),
 		cost:           optional(c, at.Child("cost"), spec.Cost, 1, 0, v1alpha1.MaxCount),
 		costExpression: c.expression(at.Child("costExpression"), spec.CostExpression, costResult),
+		finalCost:      c.expression(at.Child("finalCostExpression"), spec.FinalCostExpression, finalCostResult),
 		counts:         &Counts{},
 	}
 	if spec.Cost != nil && spec.CostExpression != "" {
@@ -69,6 +71,9 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 	own := counting{by: c.keys(at.Child("by"), spec.By), queue: c.queue(at.Child("queue"), spec.Queue, p)}
 	rule := c.rule(at, &spec.Algorithm, l, "", own)
 	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{by: own.by, rule: rule})
+	if l.finalCost != nil && spec.Concurrency != nil && len(spec.Overrides) == 0 {
+		c.forbid(at.Child("finalCostExpression"), "a concurrency limit's permits all return when the request ends, so it has no final cost")
+	}
 	return l
 }
 
@@ -128,5 +133,5 @@ func (l *limit) costOf(c *Check) int64 {
 	if l.costExpression == nil {
 		return l.cost
 	}
-	return l.costExpression.cost(c, l.counts)
+	return l.costExpression.cost(c, l.counts, 1)
 }

@@ -58,10 +58,13 @@ func (c *compiler) match(at *field.Path, spec *v1alpha1.Match, p purpose) *match
 	if spec.Headers != nil {
 		m.conditions = append(m.conditions, c.headers(at.Child("headers"), spec.Headers, p)...)
 	}
+	if spec.Claims != nil {
+		m.conditions = append(m.conditions, c.claims(at.Child("claims"), spec.Claims, p)...)
+	}
 	if spec.PathRegex != "" {
 		m.conditions = append(m.conditions, c.pathRegex(at.Child("pathRegex"), spec.PathRegex, p))
 	}
-	if len(m.conditions) == 0 && spec.CEL == "" && spec.Headers == nil {
+	if len(m.conditions) == 0 && spec.CEL == "" && spec.Headers == nil && spec.Claims == nil {
 		c.add(field.Required(at, "a match needs at least one field, as an empty one would hold for every request"))
 	}
 	return m

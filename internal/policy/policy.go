@@ -4,6 +4,8 @@
 package policy
 
 import (
+	"slices"
+
 	"go4.org/netipx"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -18,6 +20,8 @@ type Policy struct {
 	namespace      string
 	global         bool
 	shadow         bool
+	targets        []Target
+	issuer         *issuer // nil: no claims
 	exempt         []*match
 	trustedProxies *netipx.IPSet // nil: the server's
 	onStoreFailure limiters.FailureMode
@@ -29,10 +33,31 @@ type Policy struct {
 // Name returns "namespace/name".
 func (p *Policy) Name() string { return p.name }
 
+// HasQuota reports whether any of the policy's limits or overrides is a quota.
+func (p *Policy) HasQuota() bool {
+	return slices.ContainsFunc(p.limits, func(l *limit) bool {
+		return slices.ContainsFunc(l.tiers, func(t tier) bool { return t.rule != nil && t.rule.Shape().Kind == limiters.KindQuota })
+	})
+}
+
+// Scope is what decides, beyond a policy itself, whether it is valid.
+type Scope struct {
+	// RootNamespace is the one namespace whose policies may be global.
+	RootNamespace string
+	// InCluster says that the policy's author is not the operator, and so may name only JWKSHosts, as host or host:port.
+	InCluster bool
+	JWKSHosts []string
+}
+
+// Compile is [Scope.Compile] for a policy that the operator wrote, as in a file.
+func Compile(obj *v1alpha1.RateLimitPolicy, rootNamespace string) (*Policy, field.ErrorList) {
+	return Scope{RootNamespace: rootNamespace}.Compile(obj)
+}
+
 // Compile validates a policy and applies its defaults. It returns every fault
 // that it finds, and a policy only if there is none.
-func Compile(obj *v1alpha1.RateLimitPolicy, rootNamespace string) (*Policy, field.ErrorList) {
-	c := &compiler{}
+func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorList) {
+	c := &compiler{scope: scope}
 	c.objectName(field.NewPath("metadata", "name"), obj.Name, apivalidation.NameIsDNSSubdomain)
 	c.objectName(field.NewPath("metadata", "namespace"), obj.Namespace, apivalidation.ValidateNamespaceName)
 
@@ -45,9 +70,11 @@ func Compile(obj *v1alpha1.RateLimitPolicy, rootNamespace string) (*Policy, fiel
 		counts:    &Counts{},
 	}
 	p.onStoreFailure = c.failureMode(at.Child("onStoreFailure"), spec.OnStoreFailure)
-	if spec.Global && obj.Namespace != rootNamespace {
-		c.forbid(at.Child("global"), "only a policy in the root namespace, %q, may be global", rootNamespace)
+	if spec.Global && obj.Namespace != scope.RootNamespace {
+		c.forbid(at.Child("global"), "only a policy in the root namespace, %q, may be global", scope.RootNamespace)
 	}
+	p.targets = c.targets(at.Child("targetRefs"), spec.TargetRefs, obj.Namespace)
+	p.issuer = c.jwt(at.Child("jwt"), spec.JWT)
 	if c.fits(at.Child("exempt"), len(spec.Exempt), v1alpha1.MaxExemptions) {
 		for i := range spec.Exempt {
 			p.exempt = append(p.exempt, c.match(at.Child("exempt").Index(i), &spec.Exempt[i], forExemption))

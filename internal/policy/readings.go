@@ -15,6 +15,7 @@ const (
 	fromHeaders source = iota
 	fromQuery
 	fromCookies
+	fromTrailers
 	sourceCount
 )
 
@@ -71,6 +72,9 @@ func (c *Check) valuesFrom(from source, name string) []string {
 	if from == fromHeaders {
 		return c.headerValues(name, nil)
 	}
+	if from == fromTrailers {
+		return c.splitValues(c.response.Trailers, name, nil)
+	}
 	return c.valuesIn(c.fields(from), name)
 }
 
@@ -80,6 +84,8 @@ func (c *Check) fields(from source) []Field {
 		return c.parameters()
 	case fromCookies:
 		return c.cookies()
+	case fromTrailers:
+		return c.response.Trailers
 	}
 	return c.Headers
 }

@@ -9,16 +9,20 @@ import (
 // A header, a query parameter or a cookie may be sent more than once. The look-ups
 // here return all its values, in a slice that is valid until the next look-up.
 
-// headerValues splits what Envoy has joined. It leaves a line that is in whole as
-// it is, so that a policy can list a value with a bare comma.
 func (c *Check) headerValues(name string, whole stringSet) []string {
-	c.values = c.values[:0]
 	if name == "host" { // Envoy files this one under :authority
-		c.addValue(c.cleanHost())
+		c.values = append(c.values[:0], c.cleanHost())
 		return c.values
 	}
-	for i := range c.Headers {
-		header := &c.Headers[i]
+	return c.splitValues(c.Headers, name, whole)
+}
+
+// splitValues splits what Envoy has joined. It leaves a line that is in whole as
+// it is, so that a policy can list a value with a bare comma.
+func (c *Check) splitValues(headers []Field, name string, whole stringSet) []string {
+	c.values = c.values[:0]
+	for i := range headers {
+		header := &headers[i]
 		if header.Name != name {
 			continue
 		}

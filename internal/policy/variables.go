@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -21,7 +19,7 @@ type variable struct {
 
 var textMap = cel.MapType(cel.StringType, cel.StringType)
 
-var variables = map[string]variable{
+var requestVariables = map[string]variable{
 	"request.method":   {cel.StringType, func(c *Check) any { return types.String(c.Method) }},
 	"request.host":     {cel.StringType, func(c *Check) any { return types.String(c.cleanHost()) }},
 	"request.path":     {cel.StringType, readPath},
@@ -32,14 +30,17 @@ var variables = map[string]variable{
 	"client.principal": {cel.StringType, func(c *Check) any { return types.String(c.Principal) }},
 	"context":          {textMap, readContext},
 	"metadata":         {cel.MapType(cel.StringType, cel.DynType), readMetadata},
+	"jwt":              {cel.MapType(cel.StringType, cel.DynType), readJWT},
 }
-
-func variableNames() []string { return slices.Sorted(maps.Keys(variables)) }
 
 // activation is a check as CEL sees it.
 type activation Check
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	variables := requestVariables
+	if a.response != nil {
+		variables = responseVariables
+	}
 	v, ok := variables[name]
 	if !ok {
 		return nil, false
@@ -76,13 +77,26 @@ func readContext(c *Check) any {
 }
 
 func readMetadata(c *Check) any {
-	if c.metadata == nil && c.Metadata != nil {
-		var err error
-		if c.metadata, err = c.Metadata(); err != nil {
-			return types.WrapErr(err)
-		}
+	metadata, err := c.decodedMetadata()
+	if err != nil {
+		return types.WrapErr(err)
 	}
-	return c.metadata
+	return metadata
+}
+
+func (c *Check) decodedMetadata() (_ map[string]any, err error) {
+	if c.metadata == nil && c.Metadata != nil {
+		c.metadata, err = c.Metadata()
+	}
+	return c.metadata, err
+}
+
+func readJWT(c *Check) any {
+	caller := c.findCaller()
+	if caller.unclear {
+		return types.NewErr("the token cannot be told")
+	}
+	return caller.claims.Map()
 }
 
 // repeatable is a source as a CEL map, in the check's present reading. An absent name reads as "".
@@ -95,7 +109,7 @@ var _ traits.Mapper = repeatable{}
 
 func (r repeatable) name(key ref.Val) (string, bool) {
 	name, ok := key.(types.String)
-	if r.source == fromHeaders {
+	if r.source == fromHeaders || r.source == fromTrailers {
 		return strings.ToLower(string(name)), ok
 	}
 	return string(name), ok

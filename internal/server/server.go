@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"headgate.dev/headgate/authz"
+	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/internal/metrics"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
@@ -32,7 +33,7 @@ type gatedSource interface{ Ready() bool }
 
 // Options configures [Run].
 type Options struct {
-	// Options is the engine's. Run sets its Store.
+	// Options is the engine's. Run sets its Store and Identities.
 	policy.Options
 	// OpenSource returns a source that passes each whole set of policies to publish, one call at a time.
 	OpenSource    func(publish func([]*policy.Policy), stores Stores) (Source, error)
@@ -68,6 +69,9 @@ func Run(ctx context.Context, options Options) error {
 		counts.Fallback = limiters.NewFallback(limiters.NewRefusalCache(options.Shared), counts.Memory, options.Shared.Replicas)
 		options.Store = counts.Fallback
 	}
+	options.Identities = identity.NewRegistry(nil, options.Log)
+	defer options.Identities.Close()
+	counts.Identities = options.Identities
 	s := &server{Options: options, engine: policy.NewEngine(options.Options), tls: tlsConfig, loaded: make(chan struct{})}
 
 	markLoaded := sync.OnceFunc(func() { close(s.loaded) })
@@ -104,6 +108,7 @@ func (s *server) serveChecks(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
+	s.awaitKeys(ctx)
 	listener, err := s.listen("gRPC", s.Listen)
 	if err != nil {
 		return err
@@ -131,6 +136,13 @@ func (s *server) ready() bool {
 	return s.serving.Load() && (!gated || source.Ready())
 }
 
+// awaitKeys spares a new replica's first callers from counting as anonymous, but not at any price.
+func (s *server) awaitKeys(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	s.Identities.Ready(ctx)
+}
+
 func (s *server) drain(checks *authz.Server) {
 	s.serving.Store(false)
 	checks.SetNotServing()
@@ -141,6 +153,7 @@ func (s *server) drain(checks *authz.Server) {
 	if err := checks.Stop(ctx); err != nil {
 		s.Log.Warn("closed the connections that outlasted the drain", "timeout", s.DrainTimeout.String())
 	}
+	s.engine.Flush()
 	s.Log.Info("stopped")
 }
 

@@ -20,6 +20,7 @@ const (
 	flagShadow = 1
 	flagPeek   = 2
 	flagRenew  = 3
+	flagForce  = 4
 	flagLast   = 128
 
 	verdictGranted    = 'y'
@@ -126,10 +127,7 @@ func (c *call) addSettlement(prefix string, s *settlement) bool {
 	if len(c.places) >= fullCall || !c.place(prefix, s.rule, &s.partition) {
 		return false
 	}
-	var flag byte
-	if s.op == limiters.Renew {
-		flag = flagRenew
-	}
+	flag := [...]byte{limiters.Renew: flagRenew, limiters.Force: flagForce}[s.op]
 	c.appendClaim(len(c.places)-1, flag, s.cost, s.receipt.Serial/int64(time.Microsecond), s.receipt)
 	c.settlements = append(c.settlements, *s)
 	return true
@@ -161,11 +159,34 @@ func (c *call) ruleNumber(rule limiters.Shape) int {
 		return number
 	}
 	c.rules = append(c.rules, rule)
-	c.packedRules = append(c.packedRules, byte(rule.Kind))
-	for _, number := range [...]int64{rule.Limit, rule.Refill, rule.Tick.Microseconds(), rule.Span.Microseconds()} {
-		c.packedRules = appendDouble(c.packedRules, number)
-	}
 	return len(c.rules) - 1
+}
+
+// clockSlack is how far behind the expected time the store's clock may be, before a call with a quota is sent again.
+const clockSlack = 20 * time.Second
+
+func (c *call) packRules(skew time.Duration) {
+	c.packedRules = c.packedRules[:0]
+	for _, rule := range c.rules {
+		c.packedRules = appendRule(c.packedRules, rule, skew)
+	}
+}
+
+func appendRule(dst []byte, rule limiters.Shape, skew time.Duration) []byte {
+	numbers := [...]int64{rule.Limit, rule.Refill, rule.Tick.Microseconds(), rule.Span.Microseconds()}
+	if rule.Kind == limiters.KindQuota {
+		from := time.Now().Add(skew - clockSlack)
+		end := rule.Calendar.End(from)
+		numbers = [...]int64{rule.Limit, from.UnixMicro(), end.UnixMicro(), rule.Calendar.End(end).UnixMicro()}
+	}
+	dst = append(dst, byte(rule.Kind), 0)
+	if rule.Owes {
+		dst[len(dst)-1] = 1
+	}
+	for _, number := range numbers {
+		dst = appendDouble(dst, number)
+	}
+	return dst
 }
 
 func (c *call) kindAt(claim int) limiters.Kind { return c.rules[c.counters[c.places[claim]].rule].Kind }
@@ -185,7 +206,8 @@ func appendDouble(dst []byte, number int64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(number)))
 }
 
-func (c *call) command(builder valkeygo.Builder, s *script) valkeygo.Completed {
+func (c *call) command(builder valkeygo.Builder, s *script, skew time.Duration) valkeygo.Completed {
+	c.packRules(skew)
 	text := valkeygo.BinaryString
 	return s.command(builder, c.withSource, c.keys, c.mode, text(c.packedRules), text(c.ruleNumbers), text(c.claimText))
 }

@@ -10,12 +10,13 @@
 -- ARGV[4]  the claims, each as CLAIM, and followed by a lease if its counter holds those
 --
 -- It returns the time, a verdict for each request, and what each counter held before them.
+-- If a quota's rule is not for the present time, it does nothing and returns the time alone.
 --
 -- A number is a double, so it is exact up to 2^53. Times are in microseconds.
 
-local RULE, RULE_NUMBER, CLAIM = "<Bdddd", "<H", "<HBdd"
-local BUCKET, WINDOW, SLIDING, LEASES = 1, 2, 3, 4
-local SHADOW, PEEK, RENEW = 1, 2, 3 -- a claim's flag
+local RULE, RULE_NUMBER, CLAIM = "<BBdddd", "<H", "<HBdd"
+local BUCKET, SLIDING, LEASES, QUOTA = 1, 3, 4, 5 -- and 2 is a fixed window
+local SHADOW, PEEK, RENEW, FORCE = 1, 2, 3, 4 -- a claim's flag
 local LAST = 128 -- added to the flag of a request's last claim
 local GRANTED, REFUSED, UNREADABLE = "y", "n", "?"
 
@@ -36,10 +37,12 @@ local now = clock[1] * 1e6 + clock[2]
 
 ---@class Rule
 ---@field kind integer
+---@field owes integer 1 if final costs may take a counter past the limit
 ---@field limit number
 ---@field refill number
 ---@field tick number
 ---@field span number
+---@field ends number? when the present period of a quota ends
 
 -- The counters, by their places in KEYS.
 local rules = {} ---@type Rule[]
@@ -69,7 +72,7 @@ local function load_ticks(k, rule, value)
   if version ~= VERSION or count == 0 or count > LARGEST or tick > LARGEST then
     return false
   end
-  if rule.kind == BUCKET and count > rule.limit then
+  if rule.kind == BUCKET and count > rule.limit and rule.owes == 0 then
     count, changes[k] = rule.limit, LIFETIME
   end
   if now >= tick then
@@ -148,13 +151,26 @@ local function mark_foreign(absent)
   end
 end
 
-local function load_all()
+---The script has no calendar, so a quota's last three numbers are a time and the ends of the two periods from then.
+---@return Rule[]?
+local function read_rules()
   local list, packed, at = {}, ARGV[2], 1
   while at < #packed do
     local rule = {}
-    rule.kind, rule.limit, rule.refill, rule.tick, rule.span, at = read(RULE, packed, at)
+    rule.kind, rule.owes, rule.limit, rule.refill, rule.tick, rule.span, at = read(RULE, packed, at)
+    if rule.kind == QUOTA then
+      if now < rule.refill or now >= rule.span then
+        return nil
+      end
+      rule.refill, rule.ends = LARGEST, now < rule.tick and rule.tick or rule.span
+    end
     list[#list + 1] = rule
   end
+  return list
+end
+
+---@param list Rule[]
+local function load_all(list)
   local numbers, absent = ARGV[3], {}
   for k = 1, #KEYS do
     local rule, value, readable = list[read(RULE_NUMBER, numbers, 2 * k - 1)], stored[k], true
@@ -203,9 +219,9 @@ local function charge(k, cost, lease)
   elseif rule.kind == SLIDING then
     hold_segment(k, rule, cost)
   elseif used[k] == 0 then
-    due[k], changes[k] = now + rule.tick, LIFETIME
+    due[k], changes[k] = rule.ends or now + rule.tick, LIFETIME
   else
-    changes[k] = changes[k] or COUNT
+    changes[k] = rule.kind == BUCKET and LIFETIME or changes[k] or COUNT
   end
   used[k] = used[k] + cost
 end
@@ -277,7 +293,7 @@ local function refund_segment(k, cost, charged)
   end
 end
 
----Refunds or renews each claim. Its extra is the end of the period or hold that was charged.
+---Refunds, renews or forces each claim. Its extra is the end of the period or hold that was charged.
 ---@param claims string
 local function settle(claims)
   local at = 1
@@ -285,7 +301,11 @@ local function settle(claims)
     local k, flag, cost, charged, lease
     k, flag, cost, charged, lease, at = read_claim(claims, at)
     local rule, count = rules[k], used[k] or 0
-    if count > 0 and flag == RENEW then
+    if flag == FORCE then
+      if used[k] and count < LARGEST then
+        charge(k, min(cost, LARGEST - count), false)
+      end
+    elseif count > 0 and flag == RENEW then
       if call("ZADD", KEYS[k], "XX", "GT", "CH", digits(now + rule.span), lease) == 1 then
         due[k], changes[k] = now + rule.span, LIFETIME
       end
@@ -327,7 +347,7 @@ local function save(k, count)
     value, full = pack(HEADER, VERSION, count) .. holds[k], read(HOLD, holds[k], #holds[k] - HOLD_SIZE + 1)
   else
     value = pack(TICKS, VERSION, count, due[k])
-    full = rule.kind == WINDOW and due[k] or due[k] + floor((count - 1) / rule.refill) * rule.tick
+    full = due[k] + floor((count - 1) / rule.refill) * rule.tick
   end
   if changes[k] == LIFETIME then
     call("SET", KEYS[k], value, "PXAT", expiry(full))
@@ -336,7 +356,11 @@ local function save(k, count)
   end
 end
 
-load_all()
+local list = read_rules()
+if not list then
+  return { now }
+end
+load_all(list)
 local verdicts = ""
 if ARGV[1] == "decide" then
   verdicts = decide(ARGV[4])

@@ -55,6 +55,10 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		"a key loses its expiry":        {`value, "KEEPTTL")`, "value)"},
 		"an edit leaves the expiry":     {"if rule.kind == BUCKET then", "if false then"},
 		"leases outlast their key":      {`stored[k] and "GT" or "NX"`, `"NX"`},
+		"a debt is forgiven":            {"rule.owes == 0", "true"},
+		"a debt overflows":              {"min(cost, LARGEST - count)", "cost"},
+		"a quota's period is the last":  {"now < rule.tick and rule.tick or rule.span", "rule.tick"},
+		"a quota trusts our clock":      {"now < rule.refill or now >= rule.span", "false"},
 		"an empty counter stays":        {`call("DEL", KEYS[k])`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,7 +122,7 @@ func compare(t *testing.T, source string, seed uint64) error {
 	c := &comparison{random: rand.New(rand.NewPCG(seed, 0)), site: standaloneSite(t), model: model{}}
 	c.store, c.clock = c.site.openOnVirtualClock(source)
 	defer c.store.Close()
-	for kind := limiters.KindTokenBucket; kind <= limiters.KindConcurrency; kind++ {
+	for kind := limiters.KindTokenBucket; kind <= limiters.KindQuota; kind++ {
 		c.limits = append(c.limits, newEditable(c.random, kind, false), newEditable(c.random, kind, true))
 	}
 	for step := range differentialSteps {
@@ -135,12 +139,18 @@ func compare(t *testing.T, source string, seed uint64) error {
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
+var anyQuota = limiters.MustRule("any", limiters.Quota{Per: limiters.Minute})
+
 func (c *comparison) step() error {
 	if c.random.IntN(5) == 0 {
 		oneOf(c.random, c.limits...).edit(c.random)
 	}
 	if c.random.IntN(2) == 0 {
 		c.clock.pass(c.pause())
+	}
+	// A call that the store sends back for its clock runs after those behind it, so let a lone one find the time out.
+	if _, err := c.store.Do(context.Background(), limiters.Peek, []limiters.Claim{claim(anyQuota, 0, 0)}); err != nil {
+		return err
 	}
 	switch n := c.random.IntN(150); {
 	case n == 0:
@@ -151,6 +161,8 @@ func (c *comparison) step() error {
 		return c.settle(limiters.Refund)
 	case n < 65:
 		return c.settle(limiters.Renew)
+	case n < 75:
+		return c.settle(limiters.Force)
 	default:
 		return c.decide(1, true)
 	}
@@ -231,7 +243,7 @@ func (c *comparison) settle(op limiters.Op) error {
 	var claims []limiters.Claim
 	for range min(len(c.charges), 1+c.random.IntN(5)) {
 		p := oneOf(c.random, c.charges[max(len(c.charges)-15, 0):]...)
-		if op == limiters.Renew && !p.got.Leased() {
+		if op == limiters.Renew && !p.got.Leased() || op == limiters.Force && p.got.Leased() {
 			continue
 		}
 		if p.got.State = (limiters.State{}); p.got.Leased() && c.random.IntN(2) == 0 {
@@ -279,6 +291,10 @@ func (e *editable) edit(random *rand.Rand) {
 		limiters.KindFixedWindow:   limiters.FixedWindow{Limit: limit, Window: e.tick},
 		limiters.KindSlidingWindow: limiters.SlidingWindow{Limit: limit, Window: e.tick * time.Duration(e.segments), Segments: e.segments},
 		limiters.KindConcurrency:   limiters.Concurrency{Limit: limit, LeaseTimeout: oneOf(random, e.tick, longestLease), RetryAfter: time.Second},
+		limiters.KindQuota:         limiters.Quota{Limit: limit, Per: limiters.Minute},
 	}[e.kind]
 	e.earlier, e.rule = e.rule, limiters.MustRule(strconv.FormatBool(e.huge), algorithm)
+	if random.IntN(3) == 0 {
+		e.rule = e.rule.WithFinalCost()
+	}
 }

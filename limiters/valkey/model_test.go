@@ -35,8 +35,9 @@ func (m model) step(op limiters.Op, claims []limiters.Claim, now time.Duration) 
 	granted = limiters.Step(op, claims)
 	for _, c := range claims {
 		counter := m.of(c)
-		if op <= limiters.Peek || c.State.Used != counter.state.Used {
-			counter.full = now.Microseconds() + min(c.Reset, farthestExpiry).Microseconds()
+		if op <= limiters.Peek || op == limiters.Force || c.State.Used != counter.state.Used {
+			// The farthest expiry is beyond what a double holds exactly.
+			counter.full = int64(float64(now.Microseconds() + min(c.Reset, farthestExpiry).Microseconds()))
 		}
 		counter.state = c.State
 	}

@@ -21,6 +21,8 @@ const (
 type plan struct {
 	prefix    string
 	isCluster bool
+	// skew is how far the store's clock was ahead of this one, when that last mattered.
+	skew time.Duration
 
 	unanswered []*call
 	spare      []*call
@@ -60,6 +62,17 @@ func (p *plan) add(mode string, partition limiters.ID, addTo func(*call) bool) {
 	c.reset(mode)
 	addTo(c)
 	p.open[partition], p.unanswered = c, append(p.unanswered, c)
+}
+
+// learnTime reports whether the script did nothing but give its time, as a quota's periods were for another.
+func (p *plan) learnTime(result valkeygo.ValkeyResult) bool {
+	parts, _ := result.ToArray()
+	if len(parts) != 1 {
+		return false
+	}
+	now, err := parts[0].ToInt64()
+	p.skew = time.Until(time.UnixMicro(now))
+	return err == nil
 }
 
 // unsure returns what the unanswered calls may or may not have settled, and a release for each lease that they may have taken.
@@ -110,7 +123,7 @@ func (w *worker) sendBatch(ctx context.Context) (failure error) {
 		}
 		p.commands = p.commands[:0]
 		for _, c := range p.unanswered {
-			p.commands = append(p.commands, c.command(w.client.B(), w.store.script))
+			p.commands = append(p.commands, c.command(w.client.B(), w.store.script, p.skew))
 		}
 		calls := p.unanswered
 		p.unanswered = calls[:0]
@@ -134,6 +147,8 @@ func (w *worker) receive(c *call, result valkeygo.ValkeyResult, try int) (answer
 	failure = result.Error()
 	refusal, _ := valkeygo.IsValkeyErr(failure)
 	switch {
+	case failure == nil && w.plan.learnTime(result):
+		return false, nil
 	case failure == nil:
 		unreadable, err := c.finish(result)
 		if err != nil {

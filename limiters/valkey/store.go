@@ -69,7 +69,7 @@ type request struct {
 
 var requests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
 
-// settlement is a Refund or a Renew of one claim.
+// settlement is a Refund, a Renew or a Force of one claim.
 type settlement struct {
 	op        limiters.Op
 	rule      limiters.Shape
@@ -203,7 +203,7 @@ func (s *Store) awaitFirstConnection() {
 }
 
 func (s *Store) do(op limiters.Op, claims []limiters.Claim) (bool, error) {
-	if op == limiters.Refund || op == limiters.Renew {
+	if op > limiters.Peek {
 		err := s.settle(op, claims)
 		return limiters.Step(op, claims), err
 	}
@@ -246,7 +246,7 @@ func (s *Store) settle(op limiters.Op, claims []limiters.Claim) error {
 	defer s.mu.Unlock()
 	for i := range claims {
 		c := &claims[i]
-		if !c.Leased() && (op == limiters.Renew || !c.Charged) {
+		if !needs(op, c) {
 			continue
 		}
 		if len(s.waiting.settlements) >= maxBacklog {
@@ -259,6 +259,17 @@ func (s *Store) settle(op limiters.Op, claims []limiters.Claim) error {
 	}
 	s.wakeWorkerLocked()
 	return nil
+}
+
+// needs reports whether op does anything to a claim's counter.
+func needs(op limiters.Op, c *limiters.Claim) bool {
+	switch op {
+	case limiters.Renew:
+		return c.Leased()
+	case limiters.Force:
+		return c.Cost > 0 && c.Rule.Shape().Kind != limiters.KindConcurrency
+	}
+	return c.Charged
 }
 
 func (s *Store) wakeWorkerLocked() {

@@ -89,7 +89,7 @@ func (w *worker) connect(ctx context.Context) error {
 }
 
 // probeRule is a rule whose numbers are all zero.
-var probeRule = string(append([]byte{byte(limiters.KindFixedWindow)}, make([]byte, 4*8)...))
+var probeRule = string(appendRule(nil, limiters.Shape{Kind: limiters.KindFixedWindow}, 0))
 
 // probeKey is a key that does not exist, on the shard that failed.
 func (w *worker) probeKey() string {

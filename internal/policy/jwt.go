@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/internal/identity"
+)
+
+// jwtAuthnNamespace is where Envoy's jwt_authn filter puts the payloads that it has verified.
+const jwtAuthnNamespace = "envoy.filters.http.jwt_authn"
+
+// issuer is a policy's `jwt`.
+type issuer struct {
+	identity.Config
+	byEnvoy  bool
+	verifier *identity.Verifier // set when the policy is first put in force, unless byEnvoy
+}
+
+// caller is what a request's token says, under one issuer.
+type caller struct {
+	issuer *issuer
+	known  bool // the rest has been worked out
+	claims *identity.Claims
+	// unclear says that there were several tokens, or that one went unchecked in a flood.
+	unclear bool
+}
+
+func (c *compiler) jwt(at *field.Path, spec *v1alpha1.JWT) *issuer {
+	if c.hasJWT = spec != nil; !c.hasJWT {
+		return nil
+	}
+	if spec.Issuer == "" {
+		c.add(field.Required(at.Child("issuer"), `the value of a token's "iss"`))
+	}
+	c.short(at.Child("issuer"), spec.Issuer, v1alpha1.MaxURILength)
+	c.fits(at.Child("audiences"), len(spec.Audiences), v1alpha1.MaxAudiences)
+	c.exactlyOne(at, choice{"jwksURI", spec.JWKSURI != ""}, choice{"jwks", spec.JWKS != ""}, choice{"verifiedByEnvoy", spec.VerifiedByEnvoy})
+	if spec.JWKSURI != "" {
+		c.jwksURI(at.Child("jwksURI"), spec.JWKSURI)
+	}
+	if spec.JWKS != "" && c.short(at.Child("jwks"), spec.JWKS, v1alpha1.MaxJWKSLength) {
+		if err := identity.CheckJWKS(spec.JWKS); err != nil {
+			c.invalid(at.Child("jwks"), field.OmitValueType{}, "%v", err) // it may hold a private key
+		}
+	}
+	return &issuer{
+		Config:  identity.Config{Issuer: spec.Issuer, Audiences: spec.Audiences, JWKSURI: spec.JWKSURI, JWKS: spec.JWKS},
+		byEnvoy: spec.VerifiedByEnvoy,
+	}
+}
+
+func (c *compiler) jwksURI(at *field.Path, text string) {
+	uri, err := url.Parse(text)
+	switch {
+	case !c.short(at, text, v1alpha1.MaxURILength):
+	case err != nil || uri.Scheme != "https" && uri.Scheme != "http" || uri.Hostname() == "" || uri.User != nil:
+		c.invalid(at, field.OmitValueType{}, "must be a URL such as https://id.example/keys, without a user or password")
+	case !c.scope.InCluster:
+	// Whoever may write a policy must not be able to make the server call whatever it can reach.
+	case uri.Scheme != "https":
+		c.forbid(at, "in a cluster it must be https")
+	case !slices.ContainsFunc(c.scope.JWKSHosts, func(host string) bool { return strings.EqualFold(host, strings.TrimSuffix(uri.Host, ":443")) }):
+		c.forbid(at, "the host %q is not among the server's --jwks-hosts", uri.Host)
+	}
+}
+
+func (c *compiler) needJWT(at *field.Path) {
+	if !c.hasJWT {
+		c.forbid(at, "claims must be verified, so this needs spec.jwt")
+	}
+}
+
+func (c *compiler) claimKey(at *field.Path, name string) key {
+	c.needJWT(at)
+	return key{"jwtClaim:" + name, func(c *Check, _ *Counts) (string, bool) {
+		caller := c.findCaller()
+		value, ok := only(caller.claims.Values(name))
+		return value, ok && !caller.unclear
+	}}
+}
+
+func (c *compiler) claims(at *field.Path, spec map[string][]string, p purpose) (conditions []condition) {
+	c.needJWT(at)
+	for _, name := range c.items(at, slices.Sorted(maps.Keys(spec))) {
+		wanted := setOf(at.Key(name), c.items(at.Key(name), spec[name]), func(_ *field.Path, value string) string { return value })
+		conditions = append(conditions, func(c *Check) bool {
+			caller := c.findCaller()
+			if caller.unclear {
+				return p == forLimit
+			}
+			return slices.ContainsFunc(caller.claims.Values(name), wanted.has)
+		})
+	}
+	return conditions
+}
+
+// believe says whose tokens count from now on.
+func (c *Check) believe(issuer *issuer) {
+	if c.caller.issuer != issuer {
+		c.caller = caller{issuer: issuer}
+	}
+}
+
+func (c *Check) findCaller() *caller {
+	found := &c.caller
+	if found.known {
+		return found
+	}
+	if found.known = true; found.issuer.byEnvoy {
+		metadata, err := c.decodedMetadata()
+		payloads, _ := metadata[jwtAuthnNamespace].(map[string]any)
+		found.claims, found.unclear = identity.FromEnvoy(found.issuer.Config, payloads), err != nil
+		return found
+	}
+	credentials, single := only(c.headerValues("authorization", nil))
+	if found.unclear = !single; single {
+		if scheme, token, _ := strings.Cut(credentials, " "); strings.EqualFold(scheme, "Bearer") {
+			found.claims, found.unclear = found.issuer.verifier.Check(strings.TrimSpace(token), c.findClient().ip)
+		}
+	}
+	return found
+}
+
+// KeysErr returns why the keys of the policy's issuer cannot be refreshed, if they cannot.
+func (p *Policy) KeysErr() error {
+	if p.issuer == nil || p.issuer.verifier == nil {
+		return nil
+	}
+	return p.issuer.verifier.Err()
+}
+
+// useIssuers gives each policy its verifier, and stops the fetching of keys that none needs.
+func (e *Engine) useIssuers(policies []*Policy) {
+	if e.options.Identities == nil {
+		return
+	}
+	var issuers []*issuer
+	var configs []identity.Config
+	for _, p := range policies {
+		if p.issuer != nil && !p.issuer.byEnvoy {
+			issuers, configs = append(issuers, p.issuer), append(configs, p.issuer.Config)
+		}
+	}
+	for i, verifier := range e.options.Identities.Use(configs) {
+		if issuers[i].verifier == nil { // otherwise it is the same one, and requests are reading it
+			issuers[i].verifier = verifier
+		}
+	}
+}
