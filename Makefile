@@ -1,20 +1,29 @@
-# CGO_ENABLED stays at Go's default in every target, as each value has a build cache of its own.
+# CGO_ENABLED stays at Go's default in every target but image, as each value has a build cache of its own.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TOOLS := $(CURDIR)/.tools/bin
 
+# These count only on the command line: many shells export an ARCH or a TAG of their own.
+PUSH :=
+TAG :=
+ARCH :=
+
 export PATH := $(TOOLS):$(PATH)
 export KUBEBUILDER_ASSETS := $(TOOLS)
 
-.PHONY: help build demo test test-unit test-e2e bench lint generate verify clean
+.PHONY: help build image demo test test-unit test-e2e test-cluster bench lint generate verify clean
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Write bin/headgate
 	@hack/tools.sh go
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/headgate ./cmd/headgate
+
+image: ## Write the image's archives to bin/, or with PUSH=REPOSITORY push it; TAG= and ARCH= are optional
+	@hack/tools.sh go
+	go run ./hack/image -version '$(VERSION)' $(if $(PUSH),-push '$(PUSH)') $(if $(TAG),-tag '$(TAG)') $(if $(ARCH),-arch '$(ARCH)')
 
 demo: build ## Watch Envoy answer 429; KEEP=1 leaves it running
 	@hack/tools.sh envoy
@@ -25,7 +34,7 @@ test: test-unit test-e2e ## Run every test, with the race detector
 
 # The race detector allocates, so the tests that count allocations get a pass without it.
 test-unit: ## Run the tests of each package
-	@hack/tools.sh go cc etcd kube-apiserver valkey-server
+	@hack/tools.sh go cc etcd helm kube-apiserver valkey-server
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/test$$')
 	CGO_ENABLED=1 go test -run 'Alloc|Heap' $$(go list ./... | grep -v '/test$$')
 
@@ -34,6 +43,9 @@ test-unit: ## Run the tests of each package
 test-e2e: ## Run the tests that start real programs; ARGS='-run NAME' picks some
 	@hack/tools.sh go cc envoy etcd kube-apiserver kubectl valkey-server
 	CGO_ENABLED=1 go test -race -count=1 -parallel=4 -timeout=30m ./test $(ARGS)
+
+test-cluster: ## Test the image and the chart on a one-node cluster; needs root and Linux
+	@hack/cluster/test.sh
 
 bench: build ## Measure CPU per decision; ARGS=-help lists the options
 	@hack/tools.sh envoy valkey-server
@@ -46,7 +58,7 @@ lint: ## Run golangci-lint, go vet and shellcheck
 	go vet ./...
 	$(TOOLS)/shellcheck .ci/run $$(find hack -name '*.sh')
 
-generate: ## Write the CRD, the RBAC rules and the deep-copy code
+generate: ## Write the CRD, the RBAC rules, the chart's copies of them and the deep-copy code
 	@hack/tools.sh go
 	go generate ./...
 
