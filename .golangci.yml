@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
+  build-tags: [cluster]
 
 linters:
   default: standard
@@ -53,7 +54,8 @@ linters:
             - {pkg: headgate.dev/headgate/controllers, desc: controllers call policy and never the reverse}
             - {pkg: headgate.dev/headgate/internal/policyfile, desc: policy files call policy and never the reverse}
         envoy:
-          files: ["!${config-path}/authz/**", "!${config-path}/hack/**", "!${config-path}/test/**"]
+          # selftest plays Envoy's part in `helm test`.
+          files: ["!${config-path}/authz/**", "!${config-path}/internal/selftest/**", "!${config-path}/hack/**", "!${config-path}/test/**"]
           list-mode: lax
           deny:
             - {pkg: github.com/envoyproxy, desc: only authz speaks Envoy's APIs}

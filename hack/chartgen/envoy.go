@@ -1,0 +1,74 @@
+package main
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"sigs.k8s.io/yaml"
+
+	"headgate.dev/headgate/test/rig"
+)
+
+const (
+	envoyBootstrap  = "config/envoy/envoy.yaml"
+	headlessService = "headgate-headless.headgate.svc"
+)
+
+// manifestHead ends where the ConfigMap's file begins.
+//
+//go:embed envoy-head.yaml
+var manifestHead []byte
+
+func inCluster() rig.Edit {
+	return slices.Concat(
+		rig.Set(rig.ListenerPath+"/address/socket_address/address", "0.0.0.0"),
+		rig.FailClosed(),
+		findReplicas(rig.ChecksClusterPath),
+		findReplicas(rig.LogsClusterPath),
+		rig.Remove(rig.RoutesPath+"/0/route"),
+		rig.Set(rig.RoutesPath+"/0/direct_response", rig.Object{"status": 200, "body": rig.Object{"inline_string": "Hello\n"}}),
+		rig.Remove(rig.BackendClusterPath),
+	)
+}
+
+func findReplicas(cluster string) rig.Edit {
+	return slices.Concat(
+		rig.Set(cluster+"/type", "STRICT_DNS"),
+		rig.Set(cluster+"/dns_refresh_rate", "1s"),
+		rig.Set(cluster+"/dns_lookup_family", "V4_PREFERRED"),
+		rig.Set(cluster+"/load_assignment/endpoints/0/lb_endpoints/0/endpoint/address/socket_address/address", headlessService),
+	)
+}
+
+func envoyManifest() ([]byte, error) {
+	config, err := rig.ReadFile(envoyBootstrap)
+	if err != nil {
+		return nil, err
+	}
+	if config, err = edit(config, inCluster()); err != nil {
+		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
+	}
+	return slices.Concat(manifestHead, regexp.MustCompile(`(?m)^.`).ReplaceAll(config, []byte("    $0"))), nil
+}
+
+func edit(config []byte, changes rig.Edit) ([]byte, error) {
+	operations, err := json.Marshal(changes)
+	if err != nil {
+		return nil, err
+	}
+	patch, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil, err
+	}
+	if config, err = yaml.YAMLToJSON(config); err != nil {
+		return nil, err
+	}
+	if config, err = patch.Apply(config); err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(config)
+}
