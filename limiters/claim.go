@@ -146,13 +146,27 @@ func (c *Claim) need() int64 {
 	return c.Ahead + max(c.Cost, 1)
 }
 
-// counter names the claim's counter. Both parts are hashes, so they need no more mixing.
-// It ends with the algorithm, so that no ticket can name a counter that holds no leases.
+// counter names the claim's counter. Both parts are hashes, so they need no more mixing. It keeps 93 bits of
+// them, and the rule's mark, by which a rule's counters are found and no ticket can name one without leases.
 func (c *Claim) counter() ID {
 	ruleLow, ruleHigh := c.Rule.id.words()
 	low, high := c.Partition.words()
-	return makeID(ruleLow^low, (ruleHigh^high)<<3|uint64(c.Rule.kind))
+	return makeID(ruleLow^low, high&^markMask|c.Rule.mark(ruleHigh))
 }
+
+const markMask = 1<<35 - 1
+
+func (r *Rule) mark(idHigh uint64) uint64 { return (idHigh<<3 | uint64(r.kind)) & markMask }
+
+// owns reports whether a counter is the rule's. For another rule's, it is wrong once in four billion.
+func (r *Rule) owns(counter *ID) bool {
+	_, ruleHigh := r.id.words()
+	_, high := counter.words()
+	return high&markMask == r.mark(ruleHigh)
+}
+
+// FellBack reports whether the answer is not the store's, as that had failed.
+func (c *Claim) FellBack() bool { return c.local || c.Skipped }
 
 // RetryAfter returns the latest retry time of the claims that refuse: [Never]
 // if one of them can never pass, and 0 if none has any advice.

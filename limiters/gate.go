@@ -19,6 +19,8 @@ type GateOptions struct {
 	// DeadlineMargin is the share of a context's remaining time that a wait leaves
 	// unused, so that the refusal still reaches a caller who then gives up.
 	DeadlineMargin float64
+	// Clock is the time of the queues; nil means the real one.
+	Clock Clock
 }
 
 // Gate decides requests, each a set of claims, against a [Store], and keeps the
@@ -68,6 +70,9 @@ var sequence atomic.Uint64
 
 // NewGate returns a gate in front of store. A [Memory] or a [Fallback] can have only one.
 func NewGate(store Store, options GateOptions) *Gate {
+	if options.Clock == nil {
+		options.Clock = realClock{}
+	}
 	g := &Gate{store: store, options: options, rank: sequence.Add(1)}
 	switch store := store.(type) {
 	case *Memory:

@@ -20,6 +20,8 @@ const shardCount = 64
 type MemoryOptions struct {
 	// MaxPartitions caps the number of counters; 0 means [DefaultMaxPartitions].
 	MaxPartitions int
+	// Now is the store's time, which must not run backwards; nil means the real one. It is called from any goroutine.
+	Now func() time.Time
 }
 
 // Memory is a [Store] in this process. A bucket or a fixed window takes at most
@@ -29,6 +31,7 @@ type MemoryOptions struct {
 // smallest used fraction is dropped, which gives its client a fresh start. One
 // with leases or waiters never is. A Memory needs no closing.
 type Memory struct {
+	clock func() time.Time // nil: the real one
 	epoch time.Time
 	seed  hashSeed
 	max   int64
@@ -46,11 +49,12 @@ type Memory struct {
 // NewMemory returns an empty store.
 func NewMemory(options MemoryOptions) *Memory {
 	m := &Memory{
-		epoch:   time.Now(),
+		clock:   options.Now,
 		seed:    hashSeed{rand.Uint64(), rand.Uint64()}, //nolint:gosec // ChaCha8, seeded by the system
 		max:     int64(cmp.Or(max(options.MaxPartitions, 0), DefaultMaxPartitions)),
 		awaited: func(ID) bool { return false },
 	}
+	m.epoch = m.wallTime()
 	for i := range m.shards {
 		m.shards[i].table.seed = &m.seed
 	}
@@ -72,7 +76,19 @@ func (m *Memory) Partitions() int { return int(m.count.Load()) }
 // Dropped returns the number of counters that were dropped at the cap while still in use.
 func (m *Memory) Dropped() uint64 { return m.dropped.Load() }
 
-func (m *Memory) now() int64 { return int64(time.Since(m.epoch)) }
+func (m *Memory) now() int64 {
+	if m.clock != nil {
+		return int64(m.clock().Sub(m.epoch))
+	}
+	return int64(time.Since(m.epoch)) // which reads one clock, where Now reads two
+}
+
+func (m *Memory) wallTime() time.Time {
+	if m.clock != nil {
+		return m.clock()
+	}
+	return time.Now()
+}
 
 // shardIndex uses the hash's low bits, and a table its high ones.
 func (m *Memory) shardIndex(id *ID) uint64 { return m.seed.hash(id) % shardCount }
@@ -92,7 +108,7 @@ func (m *Memory) open(claims []Claim) {
 		c := &claims[i]
 		id := c.counter()
 		if c.Now, c.opened = now, now; c.Rule.kind == KindQuota {
-			c.Now = time.Now().UnixNano()
+			c.Now = m.wallTime().UnixNano()
 		}
 		m.shards[m.shardIndex(&id)].loadLocked(&id, c)
 	}

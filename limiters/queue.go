@@ -21,8 +21,8 @@ type queue struct {
 	group   string
 
 	// turn is held to join, leave or serve the queue, and so across calls to the store.
-	turn  sync.Mutex
-	timer *time.Timer
+	turn      sync.Mutex
+	stopTimer func() bool
 
 	// These are written under turn and gate.mu together, and read under either.
 	order   Order
@@ -263,13 +263,11 @@ func (q *queue) serveLocked() {
 }
 
 func (q *queue) wakeLocked(after time.Duration) {
-	switch {
-	case after != Never && q.timer == nil:
-		q.timer = time.AfterFunc(after, q.serve)
-	case after != Never:
-		q.timer.Reset(after)
-	case q.timer != nil:
-		q.timer.Stop()
+	if q.stopTimer != nil {
+		q.stopTimer()
+	}
+	if q.stopTimer = nil; after != Never {
+		q.stopTimer = q.gate.options.Clock.AfterFunc(after, q.serve)
 	}
 }
 

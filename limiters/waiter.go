@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -12,6 +13,7 @@ import (
 // claims belong to whoever holds that queue's turn.
 type waiter struct {
 	ctx     context.Context
+	clock   Clock
 	claims  []Claim
 	arrival uint64
 	began   time.Time
@@ -37,7 +39,8 @@ func wait(ctx context.Context, claims []Claim) (Verdict, error) {
 	if err != nil || verdict.Granted || latestTurn(claims) == nil {
 		return verdict, err
 	}
-	w := &waiter{ctx: ctx, claims: claims, arrival: sequence.Add(1), began: time.Now(), turn: make(chan outcome, 1)}
+	clock := claims[0].gate.options.Clock
+	w := &waiter{ctx: ctx, clock: clock, claims: claims, arrival: sequence.Add(1), began: clock.Now(), turn: make(chan outcome, 1)}
 	verdict, err = w.run()
 	switch {
 	case errors.Is(err, ErrClosed):
@@ -68,17 +71,16 @@ func (w *waiter) run() (Verdict, error) {
 
 // stay waits in the queue of w.claim.
 func (w *waiter) stay() (Verdict, error) {
-	var timeout <-chan time.Time
+	timeout := make(chan struct{}, 1)
 	if patience := w.patience(w.claim); patience != Never {
-		timer := time.NewTimer(patience)
-		defer timer.Stop()
-		timeout = timer.C
+		defer w.clock.AfterFunc(patience, func() { timeout <- struct{}{} })()
 	}
 	q := w.claim.gate.useQueue(w.claim)
 	defer q.done()
 	if !q.join(w) {
 		return Verdict{Reason: ReasonQueueFull}, nil
 	}
+	w.clock.Await(func() bool { return len(w.turn)+len(timeout) > 0 })
 	select {
 	case o := <-w.turn:
 		return w.settle(o)
@@ -151,7 +153,7 @@ func (w *waiter) patience(c *Claim) time.Duration {
 	if total == Never {
 		return Never
 	}
-	return total - time.Since(w.began)
+	return total - w.clock.Now().Sub(w.began)
 }
 
 // tooLate reports whether a claim's turn is known to come after the wait must end.
@@ -166,6 +168,14 @@ func (w *waiter) tooLate() bool {
 		}
 	}
 	return false
+}
+
+// MayWait reports whether a request that was just refused would go into a queue, if that has room.
+func MayWait(claims []Claim) bool {
+	tooLate := func(c Claim) bool {
+		return c.Refuses() && c.Rule.predictable() && c.Rule.queue.MaxWait > 0 && c.RetryAfter > c.Rule.queue.MaxWait
+	}
+	return latestTurn(claims) != nil && !slices.ContainsFunc(claims, tooLate)
 }
 
 // latestTurn returns the claim in whose queue a refused request waits, or nil if it may not wait.

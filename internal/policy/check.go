@@ -48,9 +48,11 @@ type Check struct {
 	query, jar parsed
 	names      [sourceCount]traits.Mapper // for expressions that go through them
 
+	engine   *Engine
+	trace    *trace // nil, except in Explain
 	policies []*Policy
 	claims   []limiters.Claim
-	limits   []*limit // of each claim
+	tiers    []*tier // of each claim
 
 	// These belong to the expression that is being evaluated.
 	response *Response // for a final cost
@@ -79,7 +81,7 @@ func (c *Check) Reset() {
 // startOver forgets the decision, and keeps the request.
 func (c *Check) startOver() {
 	c.Decision = Decision{Ticket: emptied(c.Ticket), Bill: emptied(c.Bill)}
-	c.policies, c.claims, c.limits = c.policies[:0], c.claims[:0], c.limits[:0]
+	c.policies, c.claims, c.tiers = c.policies[:0], c.claims[:0], c.tiers[:0]
 }
 
 func emptied[T any](s []T) []T {

@@ -9,7 +9,19 @@ import (
 type Counts struct {
 	Allowed, Denied, ShadowDenied atomic.Uint64
 	ExpressionErrors              atomic.Uint64
+
+	reached atomic.Bool // only in a policy's own counts
 }
+
+// noteReached writes once between two calls of TakeReached, so that busy cores share the flag and do not fight over it.
+func (p *Policy) noteReached() {
+	if !p.counts.reached.Load() {
+		p.counts.reached.Store(true)
+	}
+}
+
+// TakeReached reports whether a request has reached the policy since the last call. An exempt one counts.
+func (p *Policy) TakeReached() bool { return p.counts.reached.Swap(false) }
 
 // ExemptionErrors returns how often an expression in the policy's exemptions has failed.
 func (p *Policy) ExemptionErrors() uint64 { return p.counts.ExpressionErrors.Load() }

@@ -57,14 +57,14 @@ type Denial struct {
 func (c *Check) conclude(granted bool) {
 	var least *limiters.Claim
 	showBalance := true
-	for i, l := range c.limits {
-		claim := &c.claims[i]
+	for i, t := range c.tiers {
+		claim, l := &c.claims[i], t.limit
 		if claim.Skipped {
 			continue
 		}
 		if !claim.Fits {
-			c.noteRefusal(l, claim.Partition)
-		} else if granted {
+			c.noteRefusal(t, claim.Partition)
+		} else if granted && c.trace == nil {
 			l.counts.Allowed.Add(1)
 		}
 		if claim.Refuses() && c.Answer == nil {
@@ -77,7 +77,7 @@ func (c *Check) conclude(granted bool) {
 		if claim.Leased() && len(c.Ticket) == 0 {
 			c.Ticket = limiters.AppendTicket(c.Ticket, c.claims)
 		}
-		if granted && claim.Unsettled() && len(c.Bill) == 0 {
+		if granted && c.trace == nil && claim.Unsettled() && len(c.Bill) == 0 {
 			c.Bill = limiters.AppendBill(c.Bill, c.claims)
 		}
 	}
@@ -92,9 +92,9 @@ func (c *Check) conclude(granted bool) {
 // refuseUnchecked is the decision while the store fails, under a policy that denies then.
 func (c *Check) refuseUnchecked() {
 	c.Verdict, c.Answer, c.RetryAfter = StoreFailed, storeFailedAnswer, limiters.OutageRetryAfter
-	for i, l := range c.limits {
+	for i, t := range c.tiers {
 		if claim := &c.claims[i]; claim.Refuses() {
-			c.Denial = Denial{Policy: l.policy.name, Limit: l.name, Partition: claim.Partition}
+			c.Denial = t.denial(claim.Partition)
 			return
 		}
 	}
@@ -111,13 +111,20 @@ func hasLessLeft(a, b *limiters.Claim) bool {
 	return a.Reset > b.Reset
 }
 
-func (d *Decision) noteRefusal(l *limit, partition limiters.ID) {
-	denial, count := &d.Denial, &l.counts.Denied
-	if l.shadow {
-		denial, count = &d.ShadowDenial, &l.counts.ShadowDenied
+func (c *Check) noteRefusal(t *tier, partition limiters.ID) {
+	denial, count := &c.Denial, &t.limit.counts.Denied
+	if t.limit.shadow {
+		denial, count = &c.ShadowDenial, &t.limit.counts.ShadowDenied
 	}
-	count.Add(1)
 	if denial.Policy == "" {
-		*denial = Denial{Policy: l.policy.name, Limit: l.name, Partition: partition}
+		*denial = t.denial(partition)
 	}
+	if c.trace == nil {
+		count.Add(1)
+		c.engine.top.note(c, t, partition)
+	}
+}
+
+func (t *tier) denial(partition limiters.ID) Denial {
+	return Denial{Policy: t.limit.policy.name, Limit: t.limit.name, Partition: partition}
 }

@@ -3,9 +3,8 @@ package policy
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"headgate.dev/headgate/api/v1alpha1"
 	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/limiters"
 )
@@ -32,7 +30,9 @@ type Options struct {
 	// MaxWaiters caps the requests that wait. A partition may take half of the
 	// places and a namespace three quarters. It must be at least 1.
 	MaxWaiters int
-	Log        *slog.Logger
+	// Clock is the time of the queues; nil means the real one.
+	Clock limiters.Clock
+	Log   *slog.Logger
 }
 
 // deadlineMargin is the part of the proxy's timeout that a wait leaves for the answer to arrive.
@@ -52,6 +52,7 @@ type Engine struct {
 	unknownLogs *limiters.Partitioned[string]
 	errorLog    rate.Sometimes
 	settling    errgroup.Group
+	top         top
 	verdicts    [verdictCount]atomic.Uint64
 }
 
@@ -64,12 +65,14 @@ func NewEngine(options Options) *Engine {
 			MaxWaiters:          options.MaxWaiters,
 			MaxGroupWaiters:     max(options.MaxWaiters*3/4, 1),
 			MaxPartitionWaiters: max(options.MaxWaiters/2, 1),
+			Clock:               options.Clock,
 			DeadlineMargin:      deadlineMargin,
 		}),
 		unknownLogs: limiters.NewPartitioned(func(name string) limiters.Partition[string] {
 			return limiters.Limit(name, unknownNameLogs)
 		}, limiters.MemoryOptions{MaxPartitions: 1000}),
 	}
+	e.top.seed = maphash.MakeSeed()
 	e.settling.SetLimit(maxSettling)
 	e.set.Store(&set{})
 	return e
@@ -100,6 +103,7 @@ func (e *Engine) Decide(ctx context.Context, c *Check) error {
 }
 
 func (e *Engine) decide(ctx context.Context, c *Check) error {
+	c.engine = e
 	verdict, err := e.ask(ctx, c)
 	for verdict.Reason == limiters.ReasonRetired { // an edit came while it waited
 		c.startOver()
@@ -127,118 +131,39 @@ func (e *Engine) ask(ctx context.Context, c *Check) (limiters.Verdict, error) {
 	}
 	for _, p := range c.policies {
 		earlier := len(c.claims)
-		if keyless := e.claimPolicy(c, p); keyless != nil {
-			c.claims, c.limits = c.claims[:earlier], c.limits[:earlier]
+		if keyless := p.claim(c); keyless != nil {
+			c.claims, c.tiers = c.claims[:earlier], c.tiers[:earlier]
 			return e.refuseKeyless(ctx, c, keyless)
 		}
 	}
-	verdict, err := e.gate.Wait(ctx, c.claims)
+	verdict, err := e.askGate(ctx, c)
 	if err == nil && verdict.Reason != limiters.ReasonRetired {
 		c.conclude(verdict.Granted)
 	}
 	return verdict, err
 }
 
+func (e *Engine) askGate(ctx context.Context, c *Check) (limiters.Verdict, error) {
+	if c.trace == nil {
+		return e.gate.Wait(ctx, c.claims)
+	}
+	verdict, err := e.gate.Peek(ctx, c.claims)
+	c.trace.Waits = err == nil && limiters.MayWait(c.claims)
+	return verdict, err
+}
+
 // refuseKeyless refuses a request that lacks a limit's key, unless an earlier policy refuses it first.
-func (e *Engine) refuseKeyless(ctx context.Context, c *Check, l *limit) (limiters.Verdict, error) {
+func (e *Engine) refuseKeyless(ctx context.Context, c *Check, t *tier) (limiters.Verdict, error) {
 	verdict, err := e.gate.Peek(ctx, c.claims)
 	switch {
 	case err != nil:
 	case verdict.Granted:
-		c.noteRefusal(l, sharedPartition)
-		c.Verdict, c.Answer = MissingKey, l.keyless
+		c.noteRefusal(t, sharedPartition)
+		c.Verdict, c.Answer = MissingKey, t.limit.keyless
 	default:
 		c.conclude(false)
 	}
 	return verdict, err
-}
-
-// selectPolicies finds the policies that apply. It reports false if an unknown name refuses the request.
-func (e *Engine) selectPolicies(c *Check) (ok bool) {
-	set := e.set.Load()
-	c.policies = append(c.policies, set.global...)
-	if len(set.byTarget) > 0 {
-		c.selectTargeting(set, c.gateway())
-		c.selectTargeting(set, c.Route)
-	}
-	ok = true
-	for name := range strings.SplitSeq(lookUp(c.Context, "policy"), ",") {
-		if name = strings.TrimSpace(name); name == "" {
-			continue
-		}
-		switch p := set.byName[name]; {
-		case p == nil:
-			e.logUnknown(name, "no valid policy has this name")
-			ok = false
-		case c.Route.Namespace != "" && p.namespace != c.Route.Namespace && p.namespace != e.options.RootNamespace:
-			e.logUnknown(name, "the route is in another namespace")
-			ok = false
-		default:
-			c.selectAll([]*Policy{p})
-		}
-	}
-	return ok || e.options.AllowUnknown
-}
-
-// selectAll adds the policies that do not apply already.
-func (c *Check) selectAll(policies []*Policy) {
-	for _, p := range policies {
-		if !slices.Contains(c.policies, p) {
-			c.policies = append(c.policies, p)
-		}
-	}
-}
-
-func (e *Engine) logUnknown(name, cause string) {
-	if lease, _ := e.unknownLogs.Acquire(name, 1); lease.Granted() {
-		e.options.Log.Error("a route names an unknown policy", "policy", strings.Clone(name), "cause", cause,
-			"rootNamespace", e.options.RootNamespace, "refused", !e.options.AllowUnknown)
-	}
-}
-
-// claimPolicy adds the policy's claims to c. It stops at a limit that refuses for a missing key, and returns it.
-func (e *Engine) claimPolicy(c *Check, p *Policy) (keyless *limit) {
-	if p.trustedProxies != nil {
-		c.trust(p.trustedProxies)
-	} else {
-		c.trust(e.options.TrustedProxies)
-	}
-	c.believe(p.issuer)
-	for _, exemption := range p.exempt {
-		if exemption.holds(c, p.counts) {
-			return nil
-		}
-	}
-	for _, l := range p.limits {
-		if !l.claim(c) {
-			return l
-		}
-	}
-	return nil
-}
-
-// claim adds the limit's claim to c, if it has one. It reports false if the request is refused for a missing key.
-func (l *limit) claim(c *Check) bool {
-	if l.when != nil && !l.when.holds(c, l.counts) {
-		return true
-	}
-	tier := l.tierFor(c)
-	if tier.rule == nil {
-		return true
-	}
-	partition, missing, unclear := c.partition(tier.by, l.counts)
-	switch {
-	case missing && l.ifMissing == v1alpha1.IfMissingDeny:
-		if l.shadow {
-			c.noteRefusal(l, partition)
-		}
-		return l.shadow
-	case missing && !unclear && l.ifMissing == v1alpha1.IfMissingSkip:
-		return true
-	}
-	c.claims = append(c.claims, limiters.Claim{Rule: tier.rule, Partition: partition, Cost: l.costOf(c), Shadow: l.shadow})
-	c.limits = append(c.limits, l)
-	return true
 }
 
 // Undo gives back what Decide charged, for a request whose answer could not be delivered.

@@ -37,8 +37,8 @@ func TestWhichPoliciesApply(t *testing.T) {
 		})
 		c := f.send(tc.request)
 		var got []string
-		for _, l := range c.limits {
-			got = append(got, l.policy.name)
+		for _, t := range c.tiers {
+			got = append(got, t.limit.policy.name)
 		}
 		if c.Verdict == UnknownPolicy && c.Answer.Status == 500 {
 			got = append(got, "unknown")

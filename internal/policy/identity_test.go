@@ -40,7 +40,7 @@ func TestRuleAndPartitionIDsNeverChange(t *testing.T) {
 		t.Fatalf("%d claims, want %d", len(c.claims), len(want))
 	}
 	for i, claim := range c.claims {
-		if got := [3]string{c.limits[i].name, claim.Rule.Shape().ID.String(), claim.Partition.String()}; got != want[i] {
+		if got := [3]string{c.tiers[i].limit.name, claim.Rule.Shape().ID.String(), claim.Partition.String()}; got != want[i] {
 			t.Errorf("the limit, rule and partition are %q, want %q", got, want[i])
 		}
 	}

@@ -78,7 +78,7 @@ func (c *compiler) needJWT(at *field.Path) {
 
 func (c *compiler) claimKey(at *field.Path, name string) key {
 	c.needJWT(at)
-	return key{"jwtClaim:" + name, func(c *Check, _ *Counts) (string, bool) {
+	return key{identity: "jwtClaim:" + name, read: func(c *Check, _ *Counts) (string, bool) {
 		caller := c.findCaller()
 		value, ok := only(caller.claims.Values(name))
 		return value, ok && !caller.unclear

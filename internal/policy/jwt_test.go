@@ -50,7 +50,8 @@ limits:
 - {name: staff, unlimited: {}, overrides: [{name: o, when: {claims: {org.seats: ["7"]}}, %[3]s}]}`, testIssuer, tc.keys, refuseAll))
 			c := f.send(tc.request)
 			var got []string
-			for i, l := range c.limits {
+			for i, tier := range c.tiers {
+				l := tier.limit
 				switch partition := c.claims[i].Partition; {
 				case l.name != "keyed":
 					got = append(got, l.name)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -19,6 +20,10 @@ import (
 type key struct {
 	// identity is the same for entries that mean the same, however they are spelt.
 	identity string
+	position int // in `by`, as it was written
+	// public says that its values are no secrets, and may be shown to an operator.
+	public  bool
+	network func(netip.Addr) netip.Addr // of a clientIP
 	// read returns the request's value, "" if it has none, and false if it cannot be told.
 	read func(c *Check, counts *Counts) (value string, ok bool)
 }
@@ -28,7 +33,10 @@ func (c *compiler) keys(at *field.Path, specs []v1alpha1.Key) (keys []key) {
 		return nil
 	}
 	for i := range specs {
-		keys = append(keys, c.key(at.Index(i), &specs[i]))
+		spec := &specs[i]
+		k := c.key(at.Index(i), spec)
+		k.position, k.public = i, spec.Header == "" && spec.Query == "" && spec.Cookie == "" && spec.CEL == ""
+		keys = append(keys, k)
 	}
 	// So that reordering them keeps usage.
 	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(a.identity, b.identity) })
@@ -48,19 +56,19 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 	switch {
 	case spec.Header != "":
 		name := c.headerName(at.Child("header"), spec.Header)
-		return key{"header:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.headerValues(name, nil)) }}
+		return key{identity: "header:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.headerValues(name, nil)) }}
 	case spec.Query != "":
 		name := spec.Query
-		return key{"query:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromQuery, name)) }}
+		return key{identity: "query:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromQuery, name)) }}
 	case spec.Cookie != "":
 		return c.cookieKey(at.Child("cookie"), spec.Cookie)
 	case spec.PathSegment != nil:
 		n := int(optional(c, at.Child("pathSegment"), spec.PathSegment, 1, 1, math.MaxInt32))
-		return key{fmt.Sprint("pathSegment:", n), func(c *Check, _ *Counts) (string, bool) { return segment(c.cleanPath().text, n), true }}
+		return key{identity: fmt.Sprint("pathSegment:", n), read: func(c *Check, _ *Counts) (string, bool) { return segment(c.cleanPath().text, n), true }}
 	case spec.ClientIP != nil:
 		return c.clientIPKey(at.Child("clientIP"), spec.ClientIP)
 	case spec.Principal != nil:
-		return key{"principal", func(c *Check, _ *Counts) (string, bool) { return c.Principal, true }}
+		return key{identity: "principal", read: func(c *Check, _ *Counts) (string, bool) { return c.Principal, true }}
 	case spec.JWTClaim != "":
 		return c.claimKey(at.Child("jwtClaim"), spec.JWTClaim)
 	default:
@@ -72,26 +80,34 @@ func (c *compiler) cookieKey(at *field.Path, name string) key {
 	if strings.ContainsAny(name, "=;, \t\r\n") {
 		c.invalid(at, name, "a cookie's name has no spaces, commas, semicolons or equals signs")
 	}
-	return key{"cookie:" + name, func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromCookies, name)) }}
+	return key{identity: "cookie:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromCookies, name)) }}
 }
 
 func (c *compiler) clientIPKey(at *field.Path, spec *v1alpha1.ClientIPKey) key {
 	v4 := int(optional(c, at.Child("ipv4Prefix"), spec.IPv4Prefix, 32, 0, 32))
 	v6 := int(optional(c, at.Child("ipv6Prefix"), spec.IPv6Prefix, 64, 0, 128))
-	return key{fmt.Sprintf("clientIP:%d,%d", v4, v6), func(c *Check, _ *Counts) (string, bool) {
-		ip, bits := c.findClient().ip, v6
-		if ip.Is4() {
-			bits = v4
-		}
-		network, _ := ip.Prefix(bits) // the bits are in range, and no address gives no text
+	network := networkOf(v4, v6)
+	return key{identity: fmt.Sprintf("clientIP:%d,%d", v4, v6), network: network, read: func(c *Check, _ *Counts) (string, bool) {
 		start := len(c.text)
-		c.text = network.Addr().AppendTo(c.text)
+		c.text = network(c.findClient().ip).AppendTo(c.text)
 		return c.keep(start), true
 	}}
 }
 
+// networkOf returns the first address of the network that counts as one client. No address gives none.
+func networkOf(v4, v6 int) func(netip.Addr) netip.Addr {
+	return func(ip netip.Addr) netip.Addr {
+		bits := v6
+		if ip.Is4() {
+			bits = v4
+		}
+		network, _ := ip.Prefix(bits) // the bits are in range
+		return network.Addr()
+	}
+}
+
 func (c *compiler) expressionKey(at *field.Path, source string) key {
-	return key{"cel:" + strings.TrimSpace(source), c.expression(at, source, keyResult).key}
+	return key{identity: "cel:" + strings.TrimSpace(source), read: c.expression(at, source, keyResult).key}
 }
 
 // sharedPartition counts the requests whose key is missing or cannot be told, and all those of a limit with no key.
@@ -104,6 +120,7 @@ func (c *Check) partition(by []key, counts *Counts) (id limiters.ID, missing, un
 		value, ok := by[i].read(c, counts)
 		missing, unclear = missing || ok && value == "", unclear || !ok
 		c.tuple.add(value)
+		c.trace.keyPart(&by[i], value, ok)
 	}
 	if missing || unclear || len(by) == 0 {
 		c.tuple.discard()

@@ -28,9 +28,11 @@ type limit struct {
 
 // tier is how a limit counts the requests of one override, or all the others.
 type tier struct {
-	when *match         // nil: always
-	by   []key          // empty: one partition
-	rule *limiters.Rule // nil: unlimited
+	limit    *limit
+	override string         // "" for the limit's own
+	when     *match         // nil: always
+	by       []key          // empty: one partition
+	rule     *limiters.Rule // nil: unlimited
 }
 
 func (c *compiler) limits(at *field.Path, specs []v1alpha1.Limit, p *Policy, r response) (limits []*limit) {
@@ -70,7 +72,7 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 	}
 	own := counting{by: c.keys(at.Child("by"), spec.By), queue: c.queue(at.Child("queue"), spec.Queue, p)}
 	rule := c.rule(at, &spec.Algorithm, l, "", own)
-	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{by: own.by, rule: rule})
+	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{limit: l, by: own.by, rule: rule})
 	if l.finalCost != nil && spec.Concurrency != nil && len(spec.Overrides) == 0 {
 		c.forbid(at.Child("finalCostExpression"), "a concurrency limit's permits all return when the request ends, so it has no final cost")
 	}
@@ -113,25 +115,26 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 		if spec.Queue != nil {
 			own.queue = c.queue(at.Child("queue"), spec.Queue, l.policy)
 		}
-		tiers = append(tiers, tier{when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
+		tiers = append(tiers, tier{l, spec.Name, when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
 	}
 	return tiers
 }
 
 // tierFor returns the first override that matches, or else the limit's own tier.
-func (l *limit) tierFor(c *Check) *tier {
+func (l *limit) tierFor(c *Check, counts *Counts) *tier {
 	last := len(l.tiers) - 1
 	for i := range last {
-		if l.tiers[i].when.holds(c, l.counts) {
+		holds := l.tiers[i].when.holds(c, counts)
+		if c.trace.triedOverride(l.tiers[i].override); holds {
 			return &l.tiers[i]
 		}
 	}
 	return &l.tiers[last]
 }
 
-func (l *limit) costOf(c *Check) int64 {
+func (l *limit) costOf(c *Check, counts *Counts) int64 {
 	if l.costExpression == nil {
 		return l.cost
 	}
-	return l.costExpression.cost(c, l.counts, 1)
+	return l.costExpression.cost(c, counts, 1)
 }

@@ -26,25 +26,42 @@ const (
 type match struct {
 	purpose    purpose
 	conditions []condition
+	fields     []string // of each condition
 	expression *expression
 }
 
 type condition func(c *Check) bool
 
 func (m *match) holds(c *Check, counts *Counts) bool {
-	for _, holds := range m.conditions {
+	mismatch := m.mismatch(c, counts)
+	c.trace.matched(mismatch)
+	return mismatch == ""
+}
+
+// mismatch returns the first field that does not hold, or "".
+func (m *match) mismatch(c *Check, counts *Counts) string {
+	for i, holds := range m.conditions {
 		if !holds(c) {
-			return false
+			return m.fields[i]
 		}
 	}
-	return m.expression == nil || m.expression.holds(c, m.purpose, counts)
+	if m.expression != nil && !m.expression.holds(c, m.purpose, counts) {
+		return "cel"
+	}
+	return ""
+}
+
+func (m *match) add(field string, conditions ...condition) {
+	for _, holds := range conditions {
+		m.conditions, m.fields = append(m.conditions, holds), append(m.fields, field)
+	}
 }
 
 func (c *compiler) match(at *field.Path, spec *v1alpha1.Match, p purpose) *match {
 	m := &match{purpose: p, expression: c.expression(at.Child("cel"), spec.CEL, conditionResult)}
 	list := func(name string, items []string, compile func(*field.Path, []string, purpose) condition) {
 		if items != nil {
-			m.conditions = append(m.conditions, compile(at.Child(name), c.items(at.Child(name), items), p))
+			m.add(name, compile(at.Child(name), c.items(at.Child(name), items), p))
 		}
 	}
 	list("methods", spec.Methods, c.methods)
@@ -56,13 +73,13 @@ func (c *compiler) match(at *field.Path, spec *v1alpha1.Match, p purpose) *match
 	list("clientIPs", spec.ClientIPs, c.clientIPs)
 	list("principals", spec.Principals, c.principals)
 	if spec.Headers != nil {
-		m.conditions = append(m.conditions, c.headers(at.Child("headers"), spec.Headers, p)...)
+		m.add("headers", c.headers(at.Child("headers"), spec.Headers, p)...)
 	}
 	if spec.Claims != nil {
-		m.conditions = append(m.conditions, c.claims(at.Child("claims"), spec.Claims, p)...)
+		m.add("claims", c.claims(at.Child("claims"), spec.Claims, p)...)
 	}
 	if spec.PathRegex != "" {
-		m.conditions = append(m.conditions, c.pathRegex(at.Child("pathRegex"), spec.PathRegex, p))
+		m.add("pathRegex", c.pathRegex(at.Child("pathRegex"), spec.PathRegex, p))
 	}
 	if len(m.conditions) == 0 && spec.CEL == "" && spec.Headers == nil && spec.Claims == nil {
 		c.add(field.Required(at, "a match needs at least one field, as an empty one would hold for every request"))

@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/limiters"
+)
+
+// selectPolicies finds the policies that apply. It reports false if an unknown name refuses the request.
+func (e *Engine) selectPolicies(c *Check) (ok bool) {
+	set := e.set.Load()
+	c.policies = append(c.policies, set.global...)
+	c.trace.selected(c.policies, "global")
+	if len(set.byTarget) > 0 {
+		c.selectTargeting(set, c.gateway())
+		c.selectTargeting(set, c.Route)
+		c.trace.selected(c.policies, "targetRefs")
+	}
+	ok = true
+	for name := range strings.SplitSeq(lookUp(c.Context, "policy"), ",") {
+		if name = strings.TrimSpace(name); name == "" {
+			continue
+		}
+		switch p := set.byName[name]; {
+		case p == nil:
+			e.logUnknown(c, name, "no valid policy has this name")
+			ok = false
+		case c.Route.Namespace != "" && p.namespace != c.Route.Namespace && p.namespace != e.options.RootNamespace:
+			e.logUnknown(c, name, "the route is in another namespace")
+			ok = false
+		default:
+			c.selectAll([]*Policy{p})
+		}
+	}
+	c.trace.selected(c.policies, "route")
+	return ok || e.options.AllowUnknown
+}
+
+// selectAll adds the policies that do not apply already.
+func (c *Check) selectAll(policies []*Policy) {
+	for _, p := range policies {
+		if !slices.Contains(c.policies, p) {
+			c.policies = append(c.policies, p)
+		}
+	}
+}
+
+func (e *Engine) logUnknown(c *Check, name, cause string) {
+	if c.trace != nil {
+		c.trace.unknown(name)
+	} else if lease, _ := e.unknownLogs.Acquire(name, 1); lease.Granted() {
+		e.options.Log.Error("a route names an unknown policy", "policy", strings.Clone(name), "cause", cause,
+			"rootNamespace", e.options.RootNamespace, "refused", !e.options.AllowUnknown)
+	}
+}
+
+// enter makes the check read its request as the policy does.
+func (c *Check) enter(p *Policy) {
+	c.trust(cmp.Or(p.trustedProxies, c.engine.options.TrustedProxies))
+	c.believe(p.issuer)
+}
+
+// claim adds the policy's claims to c. It stops at a tier that refuses for a missing key, and returns it.
+func (p *Policy) claim(c *Check) (keyless *tier) {
+	if c.trace == nil {
+		p.noteReached()
+	}
+	c.enter(p)
+	c.trace.enterPolicy(c, p)
+	for i, exemption := range p.exempt {
+		if exemption.holds(c, c.trace.counts(p.counts)) {
+			c.trace.exempted(i)
+			return nil
+		}
+	}
+	for _, l := range p.limits {
+		if keyless := l.claim(c); keyless != nil {
+			return keyless
+		}
+	}
+	return nil
+}
+
+// claim adds the limit's claim to c, if it has one. It returns the tier that refuses for a missing key, if one does.
+func (l *limit) claim(c *Check) (keyless *tier) {
+	c.trace.enterLimit(l)
+	counts := c.trace.counts(l.counts)
+	if l.when != nil && !l.when.holds(c, counts) {
+		c.trace.skipped()
+		return nil
+	}
+	tier := l.tierFor(c, counts)
+	if tier.rule == nil {
+		c.trace.unlimited()
+		return nil
+	}
+	partition, missing, unclear := c.partition(tier.by, counts)
+	switch {
+	case missing && l.ifMissing == v1alpha1.IfMissingDeny && l.shadow:
+		c.noteRefusal(tier, partition)
+	case missing && l.ifMissing == v1alpha1.IfMissingDeny:
+		return tier
+	case !missing || unclear || l.ifMissing != v1alpha1.IfMissingSkip:
+		c.claims = append(c.claims, limiters.Claim{Rule: tier.rule, Partition: partition, Cost: l.costOf(c, counts), Shadow: l.shadow})
+		c.tiers = append(c.tiers, tier)
+		c.trace.claim()
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+
+	"headgate.dev/headgate/limiters"
+)
+
+// Explanation is how a request would be decided.
+type Explanation struct {
+	Decision
+	// Waits says that the request, though denied now, would go into a queue.
+	Waits bool
+	// Unknown has the route's names that are not policies it may use.
+	Unknown  []string
+	Policies []*PolicyTrace
+}
+
+// PolicyTrace is what became of one policy that applies.
+type PolicyTrace struct {
+	Name string
+	// Because is "global", "targetRefs" or "route".
+	Because  string
+	ClientIP netip.Addr
+	// Exempt is the index of the exemption that holds, or -1.
+	Exempt int
+	// Limits stops at one that refuses for a missing key.
+	Limits []*LimitTrace
+}
+
+// LimitTrace is what became of one limit.
+type LimitTrace struct {
+	Name   string
+	Shadow bool
+	// Mismatch is the field of `when` that does not hold. If it is set, nothing below is.
+	Mismatch string
+	// Overrides has those that were tried. Only the last can have matched.
+	Overrides []OverrideTrace
+	Unlimited bool
+
+	Key []KeyPart
+	// KeyMissing and KeyUnclear say why the request is in the shared partition, is skipped or gets 400.
+	KeyMissing, KeyUnclear bool
+	// Claim is nil if the request is not counted. Its figures are from before any charge.
+	Claim *limiters.Claim
+	// ExpressionErrors counts the expressions that failed.
+	ExpressionErrors uint64
+
+	counts Counts
+}
+
+// OverrideTrace is an override that matched, or the field of its `when` that does not hold.
+type OverrideTrace struct{ Name, Mismatch string }
+
+// KeyPart is one entry of `by`, and its value.
+type KeyPart struct{ Source, Value string }
+
+// Explain decides c as [Engine.Decide] would, by the same code, but charges and counts nothing.
+func (e *Engine) Explain(ctx context.Context, c *Check) (*Explanation, error) {
+	c.trace = &trace{}
+	defer func() { c.trace = nil }()
+	if err := e.decide(ctx, c); err != nil {
+		return nil, err
+	}
+	t := c.trace
+	t.Decision = c.Decision
+	for i := range c.claims {
+		t.claimed[i].Claim = new(c.claims[i])
+	}
+	for _, p := range t.Policies {
+		for _, l := range p.Limits {
+			l.ExpressionErrors = l.counts.ExpressionErrors.Load()
+		}
+	}
+	return &t.Explanation, nil
+}
+
+// trace gathers an explanation. Its methods do nothing on nil, which is what a real request has.
+type trace struct {
+	Explanation
+	because  []string      // of each policy
+	claimed  []*LimitTrace // of each claim
+	mismatch string        // of the last match
+	limit    *LimitTrace
+	discard  Counts
+}
+
+// counts returns where the limit that is being decided counts.
+func (t *trace) counts(real *Counts) *Counts {
+	switch {
+	case t == nil:
+		return real
+	case t.limit != nil:
+		return &t.limit.counts
+	}
+	return &t.discard
+}
+
+// selected says why the policies that have no reason yet apply.
+func (t *trace) selected(policies []*Policy, because string) {
+	for t != nil && len(t.because) < len(policies) {
+		t.because = append(t.because, because)
+	}
+}
+
+func (t *trace) unknown(name string) {
+	t.Unknown = append(t.Unknown, strings.Clone(name))
+}
+
+func (t *trace) enterPolicy(c *Check, p *Policy) {
+	if t != nil {
+		t.limit = nil
+		t.Policies = append(t.Policies, &PolicyTrace{Name: p.name, Because: t.because[len(t.Policies)], ClientIP: c.findClient().ip, Exempt: -1})
+	}
+}
+
+func (t *trace) exempted(index int) {
+	if t != nil {
+		t.Policies[len(t.Policies)-1].Exempt = index
+	}
+}
+
+func (t *trace) enterLimit(l *limit) {
+	if t != nil {
+		p := t.Policies[len(t.Policies)-1]
+		t.limit, t.mismatch = &LimitTrace{Name: l.name, Shadow: l.shadow}, ""
+		p.Limits = append(p.Limits, t.limit)
+	}
+}
+
+// matched notes which field of a match does not hold, or "".
+func (t *trace) matched(mismatch string) {
+	if t != nil {
+		t.mismatch = mismatch
+	}
+}
+
+func (t *trace) skipped() {
+	if t != nil {
+		t.limit.Mismatch = t.mismatch
+	}
+}
+
+func (t *trace) triedOverride(name string) {
+	if t != nil {
+		t.limit.Overrides = append(t.limit.Overrides, OverrideTrace{name, t.mismatch})
+	}
+}
+
+func (t *trace) unlimited() {
+	if t != nil {
+		t.limit.Unlimited = true
+	}
+}
+
+func (t *trace) keyPart(k *key, value string, ok bool) {
+	if t != nil {
+		t.limit.Key = append(t.limit.Key, KeyPart{k.identity, strings.Clone(value)})
+		t.limit.KeyMissing, t.limit.KeyUnclear = t.limit.KeyMissing || ok && value == "", t.limit.KeyUnclear || !ok
+	}
+}
+
+func (t *trace) claim() {
+	if t != nil {
+		t.claimed = append(t.claimed, t.limit)
+	}
+}

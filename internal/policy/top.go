@@ -1,0 +1,159 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"headgate.dev/headgate/limiters"
+)
+
+// The table has a fixed size. A partition may live in any way of one set, and a newcomer takes
+// the way with the fewest refusals, so a flood of keys churns one way and leaves the rest.
+const (
+	topSets = 256
+	topWays = 8
+	// Refusals are counted in steps, which together make TopWindow.
+	topSteps = 6
+	topStep  = 10 * time.Second
+	// TopWindow is how far back [Engine.Top] looks.
+	TopWindow = topSteps * topStep
+
+	maxShownKey = 120
+	// Masked stands in for a key's value that may be a secret.
+	Masked = "***"
+	// partSeparator cannot be in a shown value.
+	partSeparator = 0
+)
+
+// Refused is a partition that has been refused lately.
+type Refused struct {
+	Policy, Limit, Override string
+	Shadow                  bool
+	Partition               limiters.ID
+	// Key is empty for the shared partition. Clients choose its values, which may be cut short.
+	Key      []KeyPart
+	Refusals uint64
+}
+
+type top struct {
+	seed maphash.Seed
+	sets [topSets]topSet
+}
+
+type topSet struct {
+	mu   sync.Mutex
+	step int64 // the latest that has been counted in
+	ways [topWays]topEntry
+}
+
+type topEntry struct {
+	tier      *tier
+	rule      limiters.ID
+	partition limiters.ID
+	steps     [topSteps]uint32
+	total     uint64
+	// shown has the key's values, in place so that a flood allocates nothing.
+	shown     [maxShownKey]byte
+	shownSize uint8
+}
+
+func currentStep() int64 { return time.Now().UnixNano() / int64(topStep) }
+
+func (s *topSet) advanceLocked(step int64) {
+	for n := min(step-s.step, topSteps); n > 0; n-- {
+		for i := range s.ways {
+			e := &s.ways[i]
+			old := &e.steps[(step-n+1)%topSteps]
+			e.total, *old = e.total-uint64(*old), 0
+		}
+	}
+	s.step = max(s.step, step)
+}
+
+// note counts a refusal. Only a request that is refused gets here.
+func (t *top) note(c *Check, by *tier, partition limiters.ID) {
+	rule := by.rule.Key()
+	set := &t.sets[(maphash.Comparable(t.seed, partition)^binary.LittleEndian.Uint64(rule[:]))%topSets]
+	step := currentStep()
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.advanceLocked(step)
+	e := &set.ways[0]
+	for i := range set.ways {
+		if way := &set.ways[i]; way.partition == partition && way.rule == rule {
+			e = way
+			break
+		} else if way.total < e.total {
+			e = way
+		}
+	}
+	if e.partition != partition || e.rule != rule {
+		*e = topEntry{rule: rule, partition: partition}
+		e.show(c, by)
+	}
+	e.tier = by
+	e.steps[set.step%topSteps]++
+	e.total++
+}
+
+// show reads the key again, as keeping it the first time would cost the requests that pass.
+func (e *topEntry) show(c *Check, by *tier) {
+	if e.partition == sharedPartition {
+		return
+	}
+	c.enter(by.limit.policy)
+	shown := e.shown[:0]
+	for i := range by.by {
+		value := Masked
+		if k := &by.by[i]; k.public {
+			value, _ = k.read(c, nil)
+		}
+		for _, b := range []byte(value[:min(len(value), maxShownKey/len(by.by)-1)]) {
+			shown = append(shown, max(b, partSeparator+1))
+		}
+		shown = append(shown, partSeparator)
+	}
+	e.shownSize = uint8(len(shown))
+}
+
+func (e *topEntry) report() Refused {
+	t := e.tier
+	r := Refused{
+		Policy: t.limit.policy.name, Limit: t.limit.name, Override: t.override, Shadow: t.limit.shadow,
+		Partition: e.partition, Refusals: e.total,
+	}
+	if e.shownSize > 0 {
+		values := strings.Split(string(e.shown[:e.shownSize]), string(rune(partSeparator)))
+		r.Key = make([]KeyPart, len(t.by))
+		for i, k := range t.by {
+			r.Key[k.position] = KeyPart{k.identity, values[i]}
+		}
+	}
+	return r
+}
+
+// Top returns the partitions that were refused most in the last [TopWindow], the most first. Shadow
+// refusals count too. Among thousands that are refused alike, it knows only some, and counts too few.
+func (e *Engine) Top() (refused []Refused) {
+	step := currentStep()
+	for i := range e.top.sets {
+		set := &e.top.sets[i]
+		set.mu.Lock()
+		set.advanceLocked(step)
+		for j := range set.ways {
+			if way := &set.ways[j]; way.total > 0 {
+				refused = append(refused, way.report())
+			}
+		}
+		set.mu.Unlock()
+	}
+	slices.SortFunc(refused, func(a, b Refused) int {
+		return cmp.Or(cmp.Compare(b.Refusals, a.Refusals), cmp.Compare(a.Policy+"/"+a.Limit, b.Policy+"/"+b.Limit), slices.Compare(a.Partition[:], b.Partition[:]))
+	})
+	return refused
+}

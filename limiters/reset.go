@@ -1,0 +1,80 @@
+package limiters
+
+import (
+	"context"
+	"errors"
+)
+
+// Resetter is a [Store] whose counters can be cleared.
+type Resetter interface {
+	// Reset makes the rule's counter for a partition as good as new or, if partition is nil,
+	// all its counters. It returns how many there were. Their leases no longer count.
+	Reset(ctx context.Context, rule *Rule, partition *ID) (int, error)
+}
+
+func reset(ctx context.Context, store Store, rule *Rule, partition *ID) (int, error) {
+	resetter, ok := store.(Resetter)
+	if !ok {
+		return 0, errors.New("limiters: the store cannot reset counters")
+	}
+	return resetter.Reset(ctx, rule, partition)
+}
+
+// Reset is [Resetter.Reset] on the gate's store. It serves those who were waiting.
+func (g *Gate) Reset(ctx context.Context, rule *Rule, partition *ID) (int, error) {
+	defer g.serveAll()
+	return reset(ctx, g.store, rule, partition)
+}
+
+// Reset implements [Resetter]. For a whole rule it looks at every counter, a shard at a time.
+func (m *Memory) Reset(_ context.Context, rule *Rule, partition *ID) (removed int, _ error) {
+	if partition != nil {
+		id := (&Claim{Rule: rule, Partition: *partition}).counter()
+		removed = m.shards[m.shardIndex(&id)].removeCounter(&id)
+	} else {
+		for i := range m.shards {
+			removed += m.shards[i].removeRule(rule)
+		}
+	}
+	m.count.Add(-int64(removed))
+	return removed, nil
+}
+
+func (s *shard) removeCounter(id *ID) (removed int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i, found := s.table.find(id); found {
+		s.removeLocked(i)
+		return 1
+	}
+	return 0
+}
+
+func (s *shard) removeRule(rule *Rule) (removed int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.table.slots {
+		// A removal may move another counter into the slot.
+		for slot := &s.table.slots[i]; slot.expires != 0 && rule.owns(&slot.id); removed++ {
+			s.removeLocked(i)
+		}
+	}
+	return removed
+}
+
+// Reset implements [Resetter], for the store and for what was counted without it.
+func (f *Fallback) Reset(ctx context.Context, rule *Rule, partition *ID) (int, error) {
+	local, _ := f.local.Reset(ctx, rule, partition)
+	stored, err := reset(ctx, f.store, rule, partition)
+	return local + stored, err
+}
+
+// Reset implements [Resetter]. It forgets all that it remembers.
+func (r *RefusalCache) Reset(ctx context.Context, rule *Rule, partition *ID) (int, error) {
+	removed, err := reset(ctx, r.store, rule, partition)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refunds.Add(1)
+	r.newer, r.older = nil, nil
+	return removed, err
+}
