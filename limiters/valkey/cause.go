@@ -59,13 +59,16 @@ var signs = []struct {
 	{CauseAuth, []string{"WRONGPASS", "NOAUTH", "NOPERM", "ACL failure", "can't run this command", "can't access", "AUTH <password>", "password"}},
 	{CauseTLS, []string{"tls:", "x509:", "certificate", "the store's CA"}},
 	{CauseOutOfMemory, []string{"OOM "}},
-	{CauseReadOnly, []string{"READONLY ", "readonly replica"}},
+	{CauseReadOnly, []string{"READONLY ", "readonly replica", "role is not master"}},
 	{CauseConnection, []string{"dial ", "read tcp", "write tcp", "EOF", "closing", "CLUSTERDOWN", "LOADING", "sentinel", "no valkey node"}},
 }
 
 func causeOf(err error) Cause {
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return CauseTimeout
+	}
+	if errors.Is(err, errHiddenCluster) {
+		return CauseAuth
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return CauseTLS

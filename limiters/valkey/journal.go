@@ -52,6 +52,12 @@ func (j *journal) unreadable(key string) {
 	}
 }
 
+func (j *journal) migrating() {
+	if j.due(CauseMigration) {
+		j.log.Warn(explanations[CauseMigration], "cause", CauseMigration)
+	}
+}
+
 func (j *journal) evicts(policy string) {
 	j.eviction.Do(func() {
 		j.log.Warn("the store's eviction policy may drop live counters, and so free their clients; set maxmemory-policy to noeviction",

@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -74,30 +72,6 @@ func (s Secret) read() (string, error) {
 	return string(content), nil
 }
 
-// A URL may hold a password where it was not meant to be, so no error repeats any part of it.
-var errBadURL = errors.New("the store's URL must be valkey://[USER[:PASSWORD]@]HOST[:PORT][/DB], or valkeys://, redis:// or rediss://, " +
-	"with no parameters but addr, master_set and sentinel_user; percent-encode any of / ? # @ % in a password")
-
-func parseURL(text string) (valkeygo.ClientOption, error) {
-	text = strings.TrimSpace(text)
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme == "unix" || u.Fragment != "" {
-		return valkeygo.ClientOption{}, errBadURL
-	}
-	query, queryErr := url.ParseQuery(u.RawQuery)
-	option, err := valkeygo.ParseURL(text)
-	for name := range query {
-		if !slices.Contains([]string{"addr", "master_set", "sentinel_user"}, name) {
-			err = errBadURL
-		}
-	}
-	if err != nil || queryErr != nil {
-		return valkeygo.ClientOption{}, errBadURL
-	}
-	option.Sentinel.Username = query.Get("sentinel_user")
-	return option, nil
-}
-
 func (o *Options) setDefaults() error {
 	o.Prefix, o.Timeout, o.Log = cmp.Or(o.Prefix, DefaultPrefix), cmp.Or(o.Timeout, DefaultTimeout), cmp.Or(o.Log, slog.Default())
 	if len(o.Prefix) > maxPrefixLength || strings.ContainsAny(o.Prefix, "{}") {
@@ -131,11 +105,12 @@ func (o *Options) clientOption() (valkeygo.ClientOption, error) {
 	if err := o.completeTLS(option.TLSConfig); err != nil {
 		return option, err
 	}
-	option.Dialer.Timeout = o.connectTimeout()
+	option.Dialer.Timeout, option.ConnWriteTimeout = o.connectTimeout(), o.connectTimeout()
 	option.Sentinel.Dialer, option.Sentinel.TLSConfig = option.Dialer, option.TLSConfig
 	option.DisableRetry = true // a charge that may have been made must not be made again
 	option.DisableCache = true
-	option.PipelineMultiplex = -1 // one connection to a node, which keeps a refund ahead of the next charge
+	option.ClientSetInfo = valkeygo.DisableClientSetInfo // one right fewer to grant
+	option.PipelineMultiplex = -1                        // one connection to a node, which keeps a refund ahead of the next charge
 	option.ReadBufferEachConn, option.WriteBufferEachConn = bufferSize, bufferSize
 	option.ClusterOption.MaxMovedRedirections = maxRedirections
 	return option, nil

@@ -2,7 +2,6 @@ package valkey
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	valkeygo "github.com/valkey-io/valkey-go"
@@ -98,6 +97,13 @@ func (p *plan) failAll(err error) {
 	p.unanswered = nil
 }
 
+func (c *call) firstPartition() limiters.ID {
+	if len(c.requests) > 0 {
+		return c.requests[0].claims[0].Partition
+	}
+	return c.settlements[0].partition
+}
+
 // answer hands the call's requests back, with err if it is not nil.
 func (c *call) answer(err error) {
 	for _, r := range c.requests {
@@ -135,7 +141,7 @@ func (w *worker) sendBatch(ctx context.Context) (failure error) {
 				p.unanswered = append(p.unanswered, calls[i])
 			}
 			if err != nil && failure == nil {
-				failure, w.failedKey = err, strings.Clone(calls[i].keys[0])
+				failure, w.failedPartition = err, calls[i].firstPartition()
 			}
 		}
 	}
@@ -163,13 +169,24 @@ func (w *worker) receive(c *call, result valkeygo.ValkeyResult, try int) (answer
 	case refusal != nil && refusal.IsNoScript() && !c.withSource:
 		c.withSource = true
 		return false, nil
-	case refusal != nil && refusal.IsTryAgain() && try < migrationTries:
+	case w.plan.isCluster && isMigration(refusal) && try < migrationTries:
 		return false, nil
-	case refusal != nil && refusal.IsTryAgain():
+	case w.plan.isCluster && isMigration(refusal):
 		w.store.count(CauseMigration)
+		w.log.migrating()
 		c.answer(errMigration)
 		w.store.settleLater(c.settlements)
 		return true, nil
 	}
 	return false, failure
+}
+
+// isMigration includes redirections, which valkey-go returns only when shards keep pointing at each other.
+func isMigration(refusal *valkeygo.ValkeyError) bool {
+	if refusal == nil {
+		return false
+	}
+	_, moved := refusal.IsMoved()
+	_, asked := refusal.IsAsk()
+	return moved || asked || refusal.IsTryAgain()
 }

@@ -13,7 +13,7 @@ import (
 	"headgate.dev/headgate/limiters"
 )
 
-// probeInterval is the pause between tries to reach a store that has failed.
+// probeInterval is the least time between tries to reach the store. So a connection that has lasted is replaced at once.
 const probeInterval = 200 * time.Millisecond
 
 // worker is the one goroutine that talks to the store.
@@ -27,8 +27,10 @@ type worker struct {
 	plan  plan
 	roll  roll
 	log   journal
-	// failedKey is on the shard that failed last, which a probe must reach.
-	failedKey string
+	// failedPartition is on the shard that failed last, which a probe must reach.
+	failedPartition limiters.ID
+	// lastNodes has the addresses in the cluster, as the last client knew them.
+	lastNodes []string
 	markTried func()
 }
 
@@ -45,6 +47,7 @@ func newWorker(s *Store) *worker {
 func (w *worker) run(ctx context.Context) {
 	defer close(w.store.stopped)
 	for ctx.Err() == nil {
+		nextTry := time.After(probeInterval)
 		err := w.connect(ctx)
 		if err == nil {
 			w.store.setUp(w.plan.isCluster)
@@ -56,64 +59,12 @@ func (w *worker) run(ctx context.Context) {
 			w.fail(err)
 			select {
 			case <-ctx.Done():
-			case <-time.After(probeInterval):
+			case <-nextTry:
 			}
 		}
 	}
-	w.store.setDown(limiters.ErrClosed, nil)
-	w.markTried()
+	w.takeOutOfUse(limiters.ErrClosed)
 	w.leave()
-}
-
-// connect makes a new client, which finds the primary and reads the secrets afresh, and probes the store with it.
-func (w *worker) connect(ctx context.Context) error {
-	option, err := w.options.clientOption()
-	if err != nil {
-		return err
-	}
-	w.secrets = []string{option.Password, option.Sentinel.Password}
-	client, err := valkeygo.NewClient(option)
-	if err != nil {
-		return err
-	}
-	w.client, w.plan.isCluster = client, client.Mode() == valkeygo.ClientModeCluster
-	ctx, cancel := context.WithTimeout(ctx, w.options.connectTimeout())
-	defer cancel()
-	w.checkEviction(ctx)
-	// With no claims the script changes nothing, but fails as a real call would.
-	probe := w.store.script.command(client.B(), true, []string{w.probeKey()}, modeSettle, probeRule, "\x01\x00", "")
-	if err := client.Do(ctx, probe).Error(); err != nil {
-		return err
-	}
-	return w.callRoll(ctx)
-}
-
-// probeRule is a rule whose numbers are all zero.
-var probeRule = string(appendRule(nil, limiters.Shape{Kind: limiters.KindFixedWindow}, 0))
-
-// probeKey is a key that does not exist, on the shard that failed.
-func (w *worker) probeKey() string {
-	tag, _, _ := strings.Cut(strings.TrimPrefix(w.failedKey, w.options.Prefix+"{"), "}")
-	return w.options.Prefix + "{" + tag + "}probe"
-}
-
-// checkEviction asks every node, as a cluster's may be set differently. A store may refuse to say.
-func (w *worker) checkEviction(ctx context.Context) {
-	var asked sync.WaitGroup
-	// A node that is down must not use up the probe's time.
-	ctx, cancel := context.WithTimeout(ctx, w.options.Timeout)
-	defer cancel()
-	for _, node := range w.client.Nodes() {
-		asked.Go(func() {
-			info, _ := node.Do(ctx, node.B().Info().Section("memory").Build()).ToString()
-			if _, rest, ok := strings.Cut(info, "maxmemory_policy:"); ok {
-				if policy, _, _ := strings.Cut(rest, "\r"); policy != "noeviction" {
-					w.log.evicts(policy)
-				}
-			}
-		})
-	}
-	asked.Wait()
 }
 
 // serve sends batches until one fails or ctx ends.
@@ -144,19 +95,19 @@ func (w *worker) inTime(work func(context.Context) error) error {
 	return work(ctx)
 }
 
-// fail takes the store out of use, and then answers the batch that failed, so that
-// none of its callers can send another request to the same end.
 func (w *worker) fail(err error) {
 	cause := causeOf(err)
 	w.store.count(cause)
-	w.store.setDown(cause.err(), w.plan.unsure())
-	w.plan.failAll(cause.err())
-	w.markTried()
+	w.takeOutOfUse(cause.err())
 	w.log.failed(cause, w.redact(err))
-	if w.client != nil {
-		go w.client.Close() // it waits for a store that may be frozen
-		w.client = nil
-	}
+	w.disconnect()
+}
+
+// takeOutOfUse answers the batch that failed last of all, so that none of its callers can send another request to the same end.
+func (w *worker) takeOutOfUse(err error) {
+	w.store.setDown(err, w.plan.unsure())
+	w.plan.failAll(err)
+	w.markTried()
 }
 
 // redact is needed since a server that does not know a command repeats its arguments.
@@ -177,11 +128,15 @@ func (w *worker) leave() {
 		return
 	}
 	defer w.client.Close()
-	w.plan.failAll(limiters.ErrClosed)
-	_ = w.inTime(func(ctx context.Context) error {
-		if err := w.sendBatch(ctx); err != nil {
-			return err
+	for range maxBacklog / maxBatch {
+		if w.inTime(w.sendBatch) != nil {
+			return
 		}
+		if len(w.batch.settlements) < maxBatch {
+			break
+		}
+	}
+	_ = w.inTime(func(ctx context.Context) error {
 		return w.client.Do(ctx, w.client.B().Zrem().Key(w.roll.key).Member(w.roll.id).Build()).Error()
 	})
 }
