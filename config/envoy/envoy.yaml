@@ -1,15 +1,12 @@
-# A complete Envoy that asks Headgate about every request. Copy it, then change the listener's
-# address, the routes and the three clusters' addresses.
+# Written by `headgate wire envoy`: a complete Envoy that asks Headgate about every request.
 #
-#   headgate serve --policies config/samples/per-ip.yaml
-#   envoy -c config/envoy/envoy.yaml
+#   envoy -c THIS_FILE
 #
-# The demo and the tests run this very file.
+# For an Envoy that you already have, carry over the parts named headgate.
 static_resources:
   listeners:
   - name: http
-    address:
-      socket_address: {address: 127.0.0.1, port_value: 8080}
+    address: {socket_address: {address: "127.0.0.1", port_value: 8080}}
     filter_chains:
     - filters:
       - name: envoy.filters.network.http_connection_manager
@@ -28,12 +25,13 @@ static_resources:
               - match: {prefix: /}
                 route: {cluster: backend}
                 typed_per_filter_config:
+                  # `policy` lists the route's policies, as namespace/name, separated by commas.
+                  # Global policies apply without being named.
                   headgate:
                     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                     check_settings:
-                      # The route's policies, as namespace/name, separated by commas.
-                      # Global policies apply without being named.
-                      context_extensions: {policy: default/api}
+                      context_extensions:
+                        policy: "default/api"
 
           http_filters:
           # Authentication goes before this filter, so that limits see verified callers.
@@ -50,25 +48,31 @@ static_resources:
                 retry_policy:
                   num_retries: 2
                   retry_on: connect-failure,refused-stream
+                  # Under load, round robin would often deal a retry the same dead replica again.
+                  host_selection_retry_max_attempts: 5
+                  retry_host_predicate:
+                  - name: previous_hosts
+                    typed_config: {"@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate}
                   # Envoy also uses max_interval as the timeout of each try, so keep it above `timeout`.
                   # Left out, it is ten times base_interval: every wait would end after 50 ms, as a failed check.
                   retry_back_off: {base_interval: 0.005s, max_interval: 3600s}
-              # Traffic passes while Headgate is down. Set this to false and it gets
+              # While Headgate is down, traffic passes if this is true. If it is false, traffic gets
               # status_on_error, whose default would be a misleading 403.
               failure_mode_allow: true
               status_on_error: {code: ServiceUnavailable}
+              # What earlier filters have established about the caller.
+              metadata_context_namespaces:
+              - "envoy.filters.http.ext_authz"
+              - "envoy.filters.http.jwt_authn"
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
 
-          # Only concurrency limits need the access log: it tells Headgate that a request has ended.
-          access_log_options:
-            # Renews the leases of long requests. Keep it well below the shortest leaseTimeout.
-            access_log_flush_interval: 20s
+          # The access log tells Headgate that a request has ended. Add your own logs beside it.
           access_log:
           - name: headgate
             filter:
-              # Only the requests that hold a lease.
+              # Only the requests that hold a lease or have a final cost.
               metadata_filter:
                 match_if_key_not_found: false
                 matcher:
@@ -84,6 +88,10 @@ static_resources:
                 buffer_size_bytes: 0
                 grpc_service:
                   envoy_grpc: {cluster_name: headgate-logs}
+          access_log_options:
+            # Renews the leases of long requests. Keep it well below the shortest leaseTimeout.
+            # Your other access logs also get an entry this often for a request that has not ended.
+            access_log_flush_interval: 20s
 
   clusters:
   - name: backend
@@ -91,37 +99,42 @@ static_resources:
       cluster_name: backend
       endpoints:
       - lb_endpoints:
-        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8000}}}
+        - endpoint: {address: {socket_address: {address: "127.0.0.1", port_value: 8000}}}
 
   - name: headgate-checks
+    load_assignment:
+      cluster_name: headgate-checks
+      endpoints:
+      - lb_endpoints:
+        - endpoint: {address: {socket_address: {address: "127.0.0.1", port_value: 9001}}}
     # A dead replica must not hold requests for the default 5 s.
     connect_timeout: 0.5s
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config:
+          # Notices a replica that has vanished without closing its connections.
+          http2_protocol_options: {connection_keepalive: {interval: 15s, timeout: 10s}}
     # Every queued request takes a place here, and at the limit (1024 by default) every check
     # fails, or passes unchecked. Keep it above the replicas' --max-waiters together.
     # The default of 3 retries at a time is too few when a replica dies under load.
     circuit_breakers:
       thresholds:
       - {max_requests: 10000, max_pending_requests: 10000, max_retries: 10000}
-    typed_extension_protocol_options:
-      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
-        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
-        explicit_http_config: {http2_protocol_options: {}}
-    load_assignment:
-      cluster_name: headgate-checks
-      endpoints:
-      - lb_endpoints:
-        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9001}}}
 
-  # The same server. In a cluster of its own, the log that frees permits cannot be shut out by
+  # The same servers. In a cluster of its own, the log that frees permits cannot be shut out by
   # the checks that wait for them.
   - name: headgate-logs
-    connect_timeout: 0.5s
-    typed_extension_protocol_options:
-      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
-        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
-        explicit_http_config: {http2_protocol_options: {}}
     load_assignment:
       cluster_name: headgate-logs
       endpoints:
       - lb_endpoints:
-        - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9001}}}
+        - endpoint: {address: {socket_address: {address: "127.0.0.1", port_value: 9001}}}
+    # A dead replica must not hold requests for the default 5 s.
+    connect_timeout: 0.5s
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config:
+          # Notices a replica that has vanished without closing its connections.
+          http2_protocol_options: {connection_keepalive: {interval: 15s, timeout: 10s}}
