@@ -147,10 +147,15 @@ data:
                     envoy_grpc:
                       cluster_name: headgate-checks
                     retry_policy:
+                      host_selection_retry_max_attempts: 5
                       num_retries: 2
                       retry_back_off:
                         base_interval: 0.005s
                         max_interval: 3600s
+                      retry_host_predicate:
+                      - name: previous_hosts
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
                       retry_on: connect-failure,refused-stream
                     timeout: 20s
                   metadata_context_namespaces:
