@@ -103,6 +103,7 @@ and the listeners of a ListenerSet are not supported.`,
 			}
 			return nil
 		},
+		//nolint:gocritic // the method value gateway.Render would copy the options before the flags are parsed
 		RunE: printing(func(input io.Reader) (string, error) { return gateway.Render(input) }),
 	}
 	flags := cmd.Flags()

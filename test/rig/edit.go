@@ -1,8 +1,12 @@
 package rig
 
 import (
+	"encoding/json"
 	"net/url"
 	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"sigs.k8s.io/yaml"
 )
 
 // JSON pointers to the parts of config/envoy/envoy.yaml.
@@ -29,6 +33,22 @@ type Object = map[string]any
 
 // An Edit changes Envoy's configuration. It is a JSON Patch (RFC 6902).
 type Edit []Object
+
+// Apply edits YAML or JSON, and returns JSON.
+func (e Edit) Apply(config []byte) ([]byte, error) {
+	operations, err := json.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	patch, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil, err
+	}
+	if config, err = yaml.YAMLToJSON(config); err != nil {
+		return nil, err
+	}
+	return patch.Apply(config)
+}
 
 // Set sets a field, or inserts into a list.
 func Set(path string, value any) Edit { return Edit{{"op": "add", "path": path, "value": value}} }

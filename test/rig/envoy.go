@@ -2,14 +2,10 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"os/exec"
 	"slices"
-
-	jsonpatch "github.com/evanphx/json-patch/v5"
-	"sigs.k8s.io/yaml"
 )
 
 const envoyBootstrap = "config/envoy/envoy.yaml"
@@ -32,66 +28,58 @@ type Envoy struct {
 	Addr netip.AddrPort
 }
 
-// StartEnvoy runs the envoy on PATH, and waits until it accepts connections.
+// StartEnvoy runs config/envoy/envoy.yaml, which is what `headgate wire envoy` prints.
 func (r *Rig) StartEnvoy(ctx context.Context, options EnvoyOptions) (*Envoy, error) {
-	binary, err := exec.LookPath("envoy")
+	config, err := ReadFile(envoyBootstrap)
 	if err != nil {
-		return nil, fmt.Errorf("%w; make's targets install it into .tools/bin and put that on PATH", err)
+		return nil, err
 	}
 	if !options.Listen.IsValid() {
 		if options.Listen, err = FreeAddr(); err != nil {
 			return nil, err
 		}
 	}
-	config, err := envoyConfig(options)
-	if err != nil {
+	if config, err = slices.Concat(addresses(options), slices.Concat(options.Edits...)).Apply(config); err != nil {
 		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
 	}
-	cmd := exec.Command(binary, "--concurrency", "1", "--disable-hot-restart", "--log-level", "error", "--config-yaml", string(config))
-	process, err := r.Start(ctx, "envoy", cmd, Accepts(options.Listen))
-	if err != nil {
-		return nil, err
-	}
-	return &Envoy{Process: process, Addr: options.Listen}, nil
+	return r.RunEnvoy(ctx, config, options.Listen)
 }
 
-func envoyConfig(options EnvoyOptions) ([]byte, error) {
-	config, err := ReadFile(envoyBootstrap)
+// RunEnvoy runs the envoy on PATH with any bootstrap, and waits until listen accepts connections.
+func (r *Rig) RunEnvoy(ctx context.Context, bootstrap []byte, listen netip.AddrPort) (*Envoy, error) {
+	binary, err := exec.LookPath("envoy")
+	if err != nil {
+		return nil, fmt.Errorf("%w; make's targets install it into .tools/bin and put that on PATH", err)
+	}
+	cmd := exec.Command(binary, "--concurrency", "1", "--disable-hot-restart", "--log-level", "error",
+		"--file-flush-interval-msec", "100", "--config-yaml", string(bootstrap))
+	process, err := r.Start(ctx, "envoy", cmd, Accepts(listen))
 	if err != nil {
 		return nil, err
 	}
-	if config, err = yaml.YAMLToJSON(config); err != nil {
-		return nil, err
-	}
-	operations, err := json.Marshal(slices.Concat(addresses(options), slices.Concat(options.Edits...)))
-	if err != nil {
-		return nil, err
-	}
-	patch, err := jsonpatch.DecodePatch(operations)
-	if err != nil {
-		return nil, err
-	}
-	return patch.Apply(config)
+	return &Envoy{Process: process, Addr: listen}, nil
 }
 
 func addresses(options EnvoyOptions) Edit {
 	const members = "/load_assignment/endpoints/0/lb_endpoints"
 	return slices.Concat(
-		Set(ListenerPath+"/address", socketAddress(options.Listen)),
-		Set(BackendClusterPath+members, endpoints(options.Backend)),
-		Set(ChecksClusterPath+members, endpoints(options.Headgates...)),
-		Set(LogsClusterPath+members, endpoints(options.Headgates...)),
+		Set(ListenerPath+"/address", SocketAddress(options.Listen)),
+		Set(BackendClusterPath+members, Endpoints(options.Backend)),
+		Set(ChecksClusterPath+members, Endpoints(options.Headgates...)),
+		Set(LogsClusterPath+members, Endpoints(options.Headgates...)),
 	)
 }
 
-func endpoints(addrs ...netip.AddrPort) []Object {
+// Endpoints returns the members of a cluster.
+func Endpoints(addrs ...netip.AddrPort) []Object {
 	list := make([]Object, len(addrs))
 	for i, addr := range addrs {
-		list[i] = Object{"endpoint": Object{"address": socketAddress(addr)}}
+		list[i] = Object{"endpoint": Object{"address": SocketAddress(addr)}}
 	}
 	return list
 }
 
-func socketAddress(addr netip.AddrPort) Object {
+// SocketAddress returns an address in Envoy's form.
+func SocketAddress(addr netip.AddrPort) Object {
 	return Object{"socket_address": Object{"address": addr.Addr().String(), "port_value": addr.Port()}}
 }
