@@ -6,33 +6,42 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
-
-	"headgate.dev/headgate/api/v1alpha1"
 )
 
-const accessTimeout = 15 * time.Second
+const joinTimeout = 15 * time.Second
 
-// checkAccess names the faults of a set-up, which an informer would retry for ever.
-func checkAccess(ctx context.Context, config *rest.Config) error {
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
+// join names the faults of a set-up, which would otherwise be retried for ever.
+//
+// It makes the replica known before any policy is read. So for any edit, either the leader waits
+// for this replica, or the replica's first list has the edit.
+func (c *Controller) join(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	if err := c.cluster.checkAccess(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, accessTimeout)
-	defer cancel()
-	_, err = client.Resource(v1alpha1.GroupVersion.WithResource("ratelimitpolicies")).List(ctx, metav1.ListOptions{Limit: 1})
-	switch {
+	switch err := c.reporter.write(ctx, "{}"); {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("the root namespace %q does not exist; create it, or give --root-namespace", c.cluster.namespace)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("not allowed to write this replica's Lease; bind the Role in config/rbac to this user, in the root namespace: %w", err)
+	case err != nil:
+		return fmt.Errorf("cannot write this replica's Lease: %w", err)
+	}
+	return nil
+}
+
+func (c *cluster) checkAccess(ctx context.Context) error {
+	switch err := c.policies.Get().Resource(policyResource).Param("limit", "1").Do(ctx).Error(); {
 	case err == nil:
 		return nil
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the RateLimitPolicy CRD is not installed at %s; install it with: kubectl apply -f config/crd", config.Host)
+		return fmt.Errorf("the RateLimitPolicy CRD is not installed at %s; install it with: kubectl apply -f config/crd", c.host)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("not allowed to list policies; bind the ClusterRole in config/rbac to this user: %w", err)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server at %s does not accept the credentials: %w", config.Host, err)
+		return fmt.Errorf("the API server at %s does not accept the credentials: %w", c.host, err)
+	default:
+		return fmt.Errorf("cannot reach the API server at %s: %w", c.host, err)
 	}
-	return fmt.Errorf("cannot reach the API server at %s: %w", config.Host, err)
 }

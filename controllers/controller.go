@@ -1,17 +1,11 @@
 // Package controllers loads a cluster's policies, and reports on each in its status.
 //
-// The loader compiles and publishes, and never waits for the API server to take a write.
-// The status writer only reports what the loader has published.
+// On every replica the loader compiles and publishes, and the reporter writes what is in force
+// and how it is going into a Lease. The elected leader folds those reports into status.
+// Once a replica has started, nothing here can fail in a way that stops it from serving.
 package controllers
 
 //go:generate go tool controller-gen rbac:roleName=headgate paths=./... output:rbac:dir=../config/rbac
-
-// +kubebuilder:rbac:groups=headgate.dev,resources=ratelimitpolicies,verbs=list;watch
-// +kubebuilder:rbac:groups=headgate.dev,resources=ratelimitpolicies/status,verbs=patch
-// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
-// +kubebuilder:rbac:groups="",namespace=headgate,resources=pods,verbs=get
-// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=headgate,resources=leases,verbs=create;list;watch;patch;delete
-// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=headgate,resources=leases,resourceNames=headgate-leader,verbs=get;update
 
 import (
 	"context"
@@ -22,43 +16,69 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/runtime"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"headgate.dev/headgate/api/v1alpha1"
 	"headgate.dev/headgate/controllers/webhook"
 	"headgate.dev/headgate/internal/policy"
 )
 
-const shutdownTimeout = 5 * time.Second
-
-// Options configures a Controller. Every field is required.
+// Options configures a Controller.
 type Options struct {
 	Config *rest.Config
-	// RootNamespace is the one namespace whose policies may be global.
-	RootNamespace     string
-	Instance, PodName string
-	PodUID            types.UID
-	Webhook           webhook.Options
-	Stores            any
-	Log               *slog.Logger
+	// RootNamespace is the one namespace whose policies may be global. Headgate's own objects are there too.
+	RootNamespace string
+	// JWKSHosts are the hosts that a policy may fetch keys from.
+	JWKSHosts []string
+	// Instance is the name that the replicas share.
+	Instance string
+	// PodName and PodUID name this process's Pod in the root namespace. They are empty outside one.
+	PodName string
+	PodUID  types.UID
+	// Webhook is off if it has no address.
+	Webhook webhook.Options
+	Stores  Stores
+	Log     *slog.Logger
 	// Publish gets the complete set of policies in force: first when all are loaded, then after
 	// changes. Calls never overlap, and a policy that has not changed is the same *Policy.
 	Publish func([]*policy.Policy)
 }
 
-// Controller serves the policies of a cluster. It opens no ports.
+func (o Options) scope() policy.Scope {
+	return policy.Scope{RootNamespace: o.RootNamespace, InCluster: true, JWKSHosts: o.JWKSHosts}
+}
+
+// Stores tells how counting is going.
+type Stores interface {
+	// Err returns why the shared store is out of use, or nil. Every policy's readers get to see it.
+	Err() error
+	// Dropped returns the number of counters that were dropped at the partition cap.
+	Dropped() uint64
+}
+
+// timing is how quickly the replicas notice each other's absence.
+type timing struct {
+	// A replica reports at least every heartbeat. After silence, the leader asks whether it still serves.
+	heartbeat, silence time.Duration
+	// These are the election's.
+	leaseDuration, renewDeadline, retryPeriod time.Duration
+}
+
+var defaultTiming = timing{
+	heartbeat: 5 * time.Second, silence: 20 * time.Second,
+	leaseDuration: 15 * time.Second, renewDeadline: 10 * time.Second, retryPeriod: 2 * time.Second,
+}
+
+// Controller serves the policies of a cluster.
 type Controller struct {
-	manager manager.Manager
-	loader  *loader
-	webhook *webhook.Server
+	cluster  *cluster
+	loader   *loader
+	reporter *reporter
+	webhook  *webhook.Server
 }
 
 // The Kubernetes libraries each have one logger for the process, which is unsafe to replace once in use.
@@ -66,73 +86,75 @@ var routeLibraryLogs sync.Once
 
 // New prepares a Controller without contacting the API server.
 func New(opts Options) (*Controller, error) {
-	log := logr.FromSlogHandler(opts.Log.Handler())
 	routeLibraryLogs.Do(func() {
+		log := logr.FromSlogHandler(opts.Log.Handler())
 		ctrllog.SetLogger(log)
 		klog.SetLogger(log)
 	})
-	mgr, err := newManager(opts.Config, log)
+	cluster, err := newCluster(opts)
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	loader := newLoader(mgr.GetCache(), opts)
-	if err := mgr.Add(loader); err != nil {
-		return nil, fmt.Errorf("set up the policy loader: %w", err)
+	c := &Controller{cluster: cluster, loader: newLoader(opts)}
+	c.reporter = &reporter{cluster: cluster, loader: c.loader, monitor: &monitor{stores: opts.Stores}}
+	if opts.Webhook.Listen != "" {
+		c.webhook = webhook.New(opts.Webhook, cluster.client, opts.scope(), opts.Log)
 	}
-	if err := addStatusWriter(mgr, loader); err != nil {
-		return nil, fmt.Errorf("set up the status writer: %w", err)
+	return c, nil
+}
+
+// Run serves until ctx ends, and then returns nil. It fails if it cannot use the API server at
+// the start; later, the policies stay in force while the API server is away.
+func (c *Controller) Run(ctx context.Context) error {
+	if err := c.join(ctx); errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	c := &Controller{manager: mgr, loader: loader}
-	if opts.Webhook.Listen == "" {
-		return c, nil
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		follow(ctx, c.cluster.policySource(), &v1alpha1.RateLimitPolicy{}, c.loader)
+		return nil
+	})
+	group.Go(func() error { c.loader.run(ctx); return nil })
+	group.Go(func() error { c.reporter.run(ctx); return nil })
+	group.Go(func() error { return c.campaign(ctx) })
+	if c.webhook != nil {
+		group.Go(func() error { return c.webhook.Run(ctx) })
 	}
-	client, err := kubernetes.NewForConfig(opts.Config)
-	if err != nil {
-		return nil, err
-	}
-	c.webhook = webhook.New(opts.Webhook, client, opts.RootNamespace, opts.Log)
-	return c, mgr.Add(manager.RunnableFunc(c.webhook.Run))
+	return group.Wait()
 }
 
 // Ready reports whether the webhook, if there is one, lets the replica be ready.
 func (c *Controller) Ready() bool { return c.webhook == nil || c.webhook.Ready() }
 
-func newManager(config *rest.Config, log logr.Logger) (manager.Manager, error) {
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
-	config.QPS = -1 // Status is written one call at a time, and the API server has its own flow control.
-	return manager.New(config, manager.Options{
-		Scheme:                  scheme,
-		Logger:                  log,
-		Metrics:                 metricsserver.Options{BindAddress: "0"},
-		Cache:                   cache.Options{DefaultTransform: dropUnusedMetadata},
-		GracefulShutdownTimeout: new(shutdownTimeout),
-	})
-}
-
-// dropUnusedMetadata saves memory: kubectl keeps a second copy of the spec in an annotation.
-func dropUnusedMetadata(object any) (any, error) {
-	if p, ok := object.(*v1alpha1.RateLimitPolicy); ok {
-		p.Annotations, p.ManagedFields = nil, nil
-	}
-	return object, nil
-}
-
-// Run serves until ctx ends, and then returns nil. It fails if it cannot list policies at the
-// start; later, the policies stay in force while the API server is away.
-func (c *Controller) Run(ctx context.Context) error {
-	err := checkAccess(ctx, c.manager.GetConfig())
-	if err == nil {
-		return c.manager.Start(ctx)
-	}
-	if errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
-}
-
 // Invalid returns the number of policies whose current spec has faults. It is safe to call at any time.
-func (c *Controller) Invalid() int { return c.loader.invalid() }
+func (c *Controller) Invalid() (count int) {
+	for _, e := range c.loader.published.Load().entries {
+		if !e.valid() {
+			count++
+		}
+	}
+	return count
+}
+
+func wait[T any](ctx context.Context, event <-chan T) (happened bool) {
+	select {
+	case <-event:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// signal wakes one goroutine, once for any number of calls.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,266 +1,153 @@
 package controllers
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"path"
+	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"unicode/utf8"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"headgate.dev/headgate/api/v1alpha1"
-	"headgate.dev/headgate/internal/policy"
 )
-
-var (
-	validSpec   = windowWith("cost: 1")
-	editedSpec  = windowWith("cost: 2")
-	invalidSpec = windowWith("when: {cel: 'request.nope'}")
-)
-
-// replica is a running Controller that has only the rights in config/rbac.
-type replica struct {
-	*Controller
-	writes atomic.Int64
-
-	mu           sync.Mutex
-	publications [][]*policy.Policy
-}
-
-// startReplica returns after the first publication. Each write to the API server first calls beforeWrite.
-func startReplica(t *testing.T, beforeWrite func(context.Context)) *replica {
-	t.Helper()
-	r := &replica{}
-	config := restrictedConfig(t)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if request.Method != http.MethodGet {
-				r.writes.Add(1)
-				beforeWrite(request.Context())
-			}
-			return next.RoundTrip(request)
-		})
-	})
-	r.Controller = newController(t, config, func(policies []*policy.Policy) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.publications = append(r.publications, policies)
-	})
-	ended := make(chan error, 1)
-	go func() { ended <- r.Run(t.Context()) }()
-	t.Cleanup(func() { must(t, <-ended) })
-	eventually(t, "the first publication", func() bool { return len(r.published()) > 0 })
-	return r
-}
-
-func atOnce(context.Context)    {}
-func never(ctx context.Context) { <-ctx.Done() }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
-func newController(t *testing.T, config *rest.Config, publish func([]*policy.Policy)) *Controller {
-	t.Helper()
-	c, err := New(Options{Config: config, RootNamespace: "root", Log: slog.New(slog.DiscardHandler), Publish: publish})
-	must(t, err)
-	return c
-}
-
-func configFor(user string) *rest.Config {
-	config := rest.CopyConfig(cluster.Config)
-	config.Impersonate.UserName = user
-	return config
-}
-
-func restrictedConfig(t *testing.T) *rest.Config {
-	t.Helper()
-	role, err := os.ReadFile("../config/rbac/role.yaml")
-	must(t, err)
-	binding := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: headgate},
-  roleRef: {kind: ClusterRole, name: headgate}, subjects: [{kind: User, name: headgate}]}`
-	for _, text := range [][]byte{role, []byte(binding)} {
-		must(t, client.IgnoreAlreadyExists(admin.Create(t.Context(), parseObject(t, text))))
-	}
-	config := configFor("headgate")
-	eventually(t, "the role is in effect", func() bool { return checkAccess(t.Context(), config) == nil })
-	return config
-}
-
-func (r *replica) published() [][]*policy.Policy {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.publications
-}
-
-func (r *replica) inForce(name string) *policy.Policy {
-	publications := r.published()
-	for _, p := range publications[len(publications)-1] {
-		if p.Name() == "default/"+name {
-			return p
-		}
-	}
-	return nil
-}
-
-// apply creates or edits a policy, for the length of the test.
-func apply(t *testing.T, name, spec string) {
-	t.Helper()
-	must(t, admin.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(newObject(t, name, spec)), client.FieldOwner("test")))
-	t.Cleanup(func() { must(t, client.IgnoreNotFound(admin.Delete(context.Background(), newObject(t, name, "")))) })
-}
-
-// expectAccepted waits for the condition of a policy's current generation, and checks it.
-func expectAccepted(t *testing.T, name string, status metav1.ConditionStatus, reason string, inMessage ...string) {
-	t.Helper()
-	var got *metav1.Condition
-	eventually(t, name+" has a current status", func() bool {
-		var object v1alpha1.RateLimitPolicy
-		must(t, admin.Get(t.Context(), types.NamespacedName{Namespace: "default", Name: name}, &object))
-		got = meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionAccepted)
-		return got != nil && got.ObservedGeneration == object.Generation
-	})
-	if got.Status != status || got.Reason != reason {
-		t.Fatalf("%s: got %+v, want %s, %s", name, got, status, reason)
-	}
-	for _, want := range inMessage {
-		if !strings.Contains(got.Message, want) {
-			t.Errorf("%s: %q lacks %q", name, got.Message, want)
-		}
-	}
-}
 
 func TestAPolicyThroughItsLife(t *testing.T) {
-	r := startReplica(t, atOnce)
-	if first := r.published()[0]; len(first) != 0 {
+	p := newProcess(t).start()
+	if first := p.published()[0]; len(first) != 0 {
 		t.Fatalf("an empty cluster gave %d policies", len(first))
 	}
 	apply(t, "bystander", validSpec)
 	apply(t, "api", validSpec)
-	expectAccepted(t, "api", metav1.ConditionTrue, v1alpha1.ReasonAccepted)
-	bystander, original := r.inForce("bystander"), r.inForce("api")
+	awaitEnforced(t, "api")
+	bystander, original := p.inForce("bystander"), p.inForce("api")
 	if bystander == nil || original == nil {
-		t.Fatal("a policy was accepted before it was in force")
+		t.Fatal("a policy was enforced before it was in force")
 	}
 
 	apply(t, "api", invalidSpec)
-	expectAccepted(t, "api", metav1.ConditionFalse, v1alpha1.ReasonInvalid, "generation 1 stays in force", "spec.limits[0].when.cel")
-	if r.inForce("api") != original || r.Invalid() != 1 {
-		t.Errorf("after an invalid edit: kept %t, invalid %d", r.inForce("api") == original, r.Invalid())
+	await(t, "api", v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, "generation 1 stays in force", "spec.limits[0].when.cel")
+	await(t, "api", v1alpha1.ConditionEnforced, v1alpha1.ReasonInvalid)
+	if p.inForce("api") != original || p.Invalid() != 1 {
+		t.Errorf("after an invalid edit: kept %t, invalid %d", p.inForce("api") == original, p.Invalid())
 	}
 
 	apply(t, "api", editedSpec)
-	expectAccepted(t, "api", metav1.ConditionTrue, v1alpha1.ReasonAccepted)
-	if edited := r.inForce("api"); edited == nil || edited == original || r.Invalid() != 0 {
-		t.Errorf("after a valid edit: in force %v, invalid %d", edited, r.Invalid())
+	awaitEnforced(t, "api")
+	if edited := p.inForce("api"); edited == nil || edited == original || p.Invalid() != 0 {
+		t.Errorf("after a valid edit: in force %v, invalid %d", edited, p.Invalid())
 	}
+	awaitEvents(t, "api", "Normal Enforced Generation 1", "Warning Invalid Generation 2", "Normal Enforced Generation 3")
 
 	must(t, admin.Delete(t.Context(), newObject(t, "api", "")))
-	eventually(t, "the policy is gone", func() bool { return r.inForce("api") == nil })
-	if r.inForce("bystander") != bystander {
+	eventually(t, "the policy is gone", func() bool { return p.inForce("api") == nil })
+	if p.inForce("bystander") != bystander {
 		t.Error("another policy was compiled again")
 	}
 }
 
-func TestGlobalNeedsTheRootNamespace(t *testing.T) {
-	r := startReplica(t, atOnce)
+func awaitEvents(t *testing.T, name string, wanted ...string) {
+	t.Helper()
+	about := client.MatchingFields{"involvedObject.uid": string(fetch(t, name).UID)}
+	eventually(t, fmt.Sprintf("there are the events %q", wanted), func() bool {
+		var events corev1.EventList
+		must(t, admin.List(t.Context(), &events, about))
+		var all strings.Builder
+		for _, event := range events.Items {
+			fmt.Fprintln(&all, event.Type, event.Reason, event.Message)
+		}
+		return containsAll(all.String(), wanted...)
+	})
+}
+
+func TestWhatOnlyTheOperatorMayAllow(t *testing.T) {
+	keysAt := func(host string) string {
+		return "jwt: {issuer: i, audiences: [a], jwksURI: 'https://" + host + "/keys'}, " + validSpec
+	}
+	p := newProcess(t, func(o *Options) { o.JWKSHosts = []string{"listed.example"} }).start()
 	apply(t, "greedy", "global: true, "+validSpec)
-	expectAccepted(t, "greedy", metav1.ConditionFalse, v1alpha1.ReasonInvalid, "No spec of this policy is in force", "spec.global")
-	if r.inForce("greedy") != nil {
-		t.Error("the policy is in force")
+	apply(t, "unlisted", keysAt("unlisted.example"))
+	apply(t, "listed", keysAt("listed.example"))
+	await(t, "greedy", v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, "No spec of this policy is in force", "spec.global")
+	await(t, "unlisted", v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, "--jwks-hosts")
+	awaitEnforced(t, "listed")
+	if p.inForce("greedy") != nil || p.inForce("unlisted") != nil {
+		t.Error("an invalid policy is in force")
 	}
 }
 
-func TestLoadingDoesNotWaitForStatus(t *testing.T) {
+func TestTheLastValidSpecOutlastsEveryReplica(t *testing.T) {
+	first := newProcess(t).start()
+	apply(t, "api", limitWith("fixedWindow: {limit: 7, window: 1h}"))
+	awaitEnforced(t, "api")
+	first.stop()
+	apply(t, "api", invalidSpec)
+
+	if second := newProcess(t).start(); len(second.published()[0]) != 1 {
+		t.Fatal("the first publication lacks the policy")
+	}
+	await(t, "api", v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, "generation 1 stays in force")
+	if limits := fetch(t, "api").Status.Limits; limits != "7/1h" {
+		t.Errorf("the limits in force are %q", limits)
+	}
+}
+
+func TestNeitherLoadingNorAnEditWaitsForABacklogOfStatus(t *testing.T) {
 	const count = 200
 	for i := range count {
 		apply(t, fmt.Sprint("p", i), validSpec)
 	}
 	apply(t, "bad", invalidSpec)
-	r := startReplica(t, never)
-	if first := r.published()[0]; len(first) != count {
-		t.Errorf("the first publication has %d policies, want %d", len(first), count)
-	}
-	eventually(t, "a status write hangs", func() bool { return r.writes.Load() > 0 })
-	apply(t, "late", validSpec)
-	eventually(t, "a new policy is in force", func() bool { return r.inForce("late") != nil })
-}
-
-func TestStatusIsWrittenOnlyWhenItChanges(t *testing.T) {
-	apply(t, "settled", validSpec)
-	t.Run("first process", func(t *testing.T) {
-		startReplica(t, atOnce)
-		expectAccepted(t, "settled", metav1.ConditionTrue, v1alpha1.ReasonAccepted)
-	})
-	r := startReplica(t, atOnce)
-	writer := statusWriter{client: r.manager.GetClient(), loader: r.loader}
-	name := types.NamespacedName{Namespace: "default", Name: "settled"}
-	eventually(t, "the verdict is published", func() bool { return r.loader.verdict(name).published })
-	_, err := writer.Reconcile(t.Context(), reconcile.Request{NamespacedName: name})
-	must(t, err)
-	if writes := r.writes.Load(); writes != 0 {
-		t.Errorf("the second process wrote %d times", writes)
-	}
-}
-
-// After a break in the watch, the informer reports a replaced object as an update,
-// and a deleted one as a tombstone.
-func TestChangesMissedWhileDisconnected(t *testing.T) {
-	l := newLoader(nil, Options{Log: slog.New(slog.DiscardHandler)})
-	object := &v1alpha1.RateLimitPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "api", UID: "old", Generation: 1}}
-	object.Spec.Limits = []v1alpha1.Limit{{Name: "l", Algorithm: v1alpha1.Algorithm{Unlimited: &v1alpha1.Unlimited{}}}}
-	expect := func(inForce, invalid int) {
-		t.Helper()
-		if policies, _ := l.snapshot(); len(policies) != inForce || l.invalid() != invalid {
-			t.Fatalf("%d in force and %d invalid, want %d and %d", len(policies), l.invalid(), inForce, invalid)
+	p, writes := newProcess(t), make(chan string)
+	p.beforeStatusWrite = func(request *http.Request) {
+		select {
+		case writes <- path.Base(path.Dir(request.URL.Path)):
+		case <-request.Context().Done():
 		}
 	}
-	l.load(object)
-	expect(1, 0)
-	object.UID, object.Spec.Limits = "new", nil
-	l.load(object)
-	expect(0, 1)
-	l.remove(toolscache.DeletedFinalStateUnknown{Key: "default/api"})
-	expect(0, 0)
+	if first := p.start().published()[0]; len(first) != count {
+		t.Errorf("the first publication has %d policies, want %d", len(first), count)
+	}
+	written, before := []string{<-writes}, p.inForce("p0")
+	apply(t, "p0", editedSpec)
+	eventually(t, "the edit is in force", func() bool { return p.inForce("p0") != before })
+	eventually(t, "the edit has a status", func() bool {
+		if !slices.Contains(written, "p0") { // One write at a time, at the pace of this poll.
+			written = append(written, <-writes)
+		}
+		return fetch(t, "p0").Status.ObservedGeneration == 2 || len(written) > count/2
+	})
+	if len(written) > count/2 {
+		t.Errorf("the edit waited for %d other writes", len(written))
+	}
 }
 
-func TestTheMessageIsBounded(t *testing.T) {
-	var v verdict
-	for i := range 1000 {
-		v.faults = append(v.faults, field.Invalid(field.NewPath("spec").Index(i), strings.Repeat("é", 9999), "the cause"))
-	}
-	message := v.accepted().Message
-	if len(message) > 8192 || !utf8.ValidString(message) || !strings.Contains(message, "the cause; and 990 more") {
-		t.Errorf("got %d bytes: %s", len(message), message)
-	}
+func TestAStatusThatIsTamperedWithIsMended(t *testing.T) {
+	newProcess(t).start()
+	apply(t, "api", validSpec)
+	awaitEnforced(t, "api")
+	must(t, admin.Status().Patch(t.Context(), fetch(t, "api"), client.RawPatch(types.MergePatchType, []byte(`{"status": null}`))))
+	awaitEnforced(t, "api")
 }
 
 func TestFaultsAtStartAreNamed(t *testing.T) {
 	expectFailure := func(config *rest.Config, want string) {
 		t.Helper()
-		err := newController(t, config, func([]*policy.Policy) { t.Error("published") }).Run(t.Context())
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q in it", err, want)
+		p := newProcess(t, func(o *Options) { o.Config = config })
+		if err := p.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) || len(p.published()) > 0 {
+			t.Errorf("got %v and %d publications, want none and %q", err, len(p.published()), want)
 		}
 	}
 	expectFailure(configFor("stranger"), "not allowed to list policies")
+	expectFailure(configFor("reader"), "not allowed to write this replica's Lease")
 
-	expired := rest.AnonymousClientConfig(cluster.Config)
+	expired := rest.AnonymousClientConfig(environment.Config)
 	expired.BearerToken = "expired"
 	expectFailure(expired, "does not accept the credentials")
 
@@ -273,4 +160,8 @@ func TestFaultsAtStartAreNamed(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, bare.Stop()) }()
 	expectFailure(config, "CRD is not installed")
+
+	_, err = envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: environment.CRDDirectoryPaths})
+	must(t, err)
+	expectFailure(config, `the root namespace "headgate" does not exist`)
 }

@@ -1,17 +1,19 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
+	"maps"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headgate.dev/headgate/api/v1alpha1"
 	"headgate.dev/headgate/internal/policy"
@@ -21,189 +23,174 @@ import (
 // policies, so a burst of changes has to share a few.
 const publishInterval = 50 * time.Millisecond
 
-// verdict is what became of one generation of an object.
-type verdict struct {
-	uid        types.UID
-	generation int64
-	faults     field.ErrorList
+type entries = map[toolscache.ObjectName]*entry
 
-	// The object's latest valid spec, if it has had one since this process started.
-	inForce           *policy.Policy
-	inForceGeneration int64
-
-	published bool
+// snapshot is every policy as of one resource version, which for a custom resource is a number that grows.
+type snapshot struct {
+	revision int64
+	entries  entries
 }
 
-func (v verdict) describes(object *v1alpha1.RateLimitPolicy) bool {
-	return v.uid == object.UID && v.generation == object.Generation
+func revisionOf(resourceVersion string) (int64, error) {
+	return strconv.ParseInt(resourceVersion, 10, 64)
 }
 
-// loader compiles each policy that changes, and publishes the set in force.
+// loader compiles each policy that changes, and publishes the set in force. It never waits for the API server.
+//
+// It is the store of a reflector, whose calls come one at a time. Only they change next, so they read it unlocked.
 type loader struct {
-	informers     cache.Informers
-	rootNamespace string
-	log           *slog.Logger
-	publish       func([]*policy.Policy)
-	changed       chan struct{}
+	scope   policy.Scope
+	log     *slog.Logger
+	publish func([]*policy.Policy)
+
+	published atomic.Pointer[snapshot]
+	loaded    chan struct{} // closed after the first publication
+	reloaded  signal        // raised after each
+
+	changed  signal
+	compiled atomic.Int64 // since the last publication
 
 	mu          sync.Mutex
-	verdicts    map[types.NamespacedName]*verdict
-	onPublished func(types.NamespacedName)
+	next        snapshot
+	nextDiffers bool // in more than status
 }
 
-func newLoader(informers cache.Informers, opts Options) *loader {
-	return &loader{
-		informers:     informers,
-		rootNamespace: opts.RootNamespace,
-		log:           opts.Log,
-		publish:       opts.Publish,
-		changed:       make(chan struct{}, 1),
-		verdicts:      map[types.NamespacedName]*verdict{},
-		onPublished:   func(types.NamespacedName) {},
+func newLoader(opts Options) *loader {
+	l := &loader{
+		scope: opts.scope(), log: opts.Log, publish: opts.Publish,
+		loaded: make(chan struct{}), reloaded: newSignal(), changed: newSignal(),
 	}
+	l.published.Store(&snapshot{})
+	return l
 }
 
-// NeedLeaderElection is false because every replica serves.
-func (l *loader) NeedLeaderElection() bool { return false }
-
-// Start publishes once every policy is loaded, and after each change until ctx ends.
-func (l *loader) Start(ctx context.Context) error {
-	loaded, err := l.watch(ctx)
-	if err != nil {
-		return fmt.Errorf("watch policies: %w", err)
-	}
-	if !wait(ctx, loaded) {
-		return nil
-	}
-	l.signalChange() // An empty cluster is news too.
+func (l *loader) run(ctx context.Context) {
+	markLoaded := sync.OnceFunc(func() { close(l.loaded) })
 	for wait(ctx, l.changed) {
-		l.publishAll()
+		l.publishNext()
+		markLoaded()
 		wait(ctx, time.After(publishInterval))
 	}
+}
+
+func (l *loader) publishNext() {
+	l.mu.Lock()
+	next, differs := &snapshot{l.next.revision, maps.Clone(l.next.entries)}, l.nextDiffers
+	l.nextDiffers = false
+	l.mu.Unlock()
+	if differs {
+		policies := next.inForce()
+		l.publish(policies)
+		l.log.Info("loaded policies", "policies", len(policies), "compiled", l.compiled.Swap(0))
+		defer l.reloaded.raise()
+	}
+	l.published.Store(next)
+}
+
+func (s *snapshot) inForce() []*policy.Policy {
+	policies := make([]*policy.Policy, 0, len(s.entries))
+	for _, e := range s.entries {
+		if e.inForce != nil {
+			policies = append(policies, e.inForce.compiled)
+		}
+	}
+	return policies
+}
+
+// Replace takes a complete list: the first, or one after a break in the watch.
+func (l *loader) Replace(items []any, resourceVersion string) error {
+	listRevision, err := revisionOf(resourceVersion)
+	if err != nil {
+		return err
+	}
+	listed := make(entries, len(items))
+	for _, item := range items {
+		object := item.(*v1alpha1.RateLimitPolicy).DeepCopy() // Or one object would keep its whole list in memory.
+		name := toolscache.MetaObjectToName(object)
+		revision, err := revisionOf(object.ResourceVersion)
+		if err != nil {
+			return err
+		}
+		listed[name] = l.load(object, revision, l.next.entries[name])
+	}
+	l.change(true, func() { l.next = snapshot{listRevision, listed} })
 	return nil
 }
 
-func wait[T any](ctx context.Context, event <-chan T) (happened bool) {
-	select {
-	case <-event:
-		return true
-	case <-ctx.Done():
-		return false
+func (l *loader) Add(item any) error { return l.Update(item) }
+
+func (l *loader) Update(item any) error {
+	object := item.(*v1alpha1.RateLimitPolicy)
+	revision, err := revisionOf(object.ResourceVersion)
+	if err != nil {
+		return err
 	}
+	name := toolscache.MetaObjectToName(object)
+	last := l.next.entries[name]
+	e := l.load(object, revision, last)
+	differs := last == nil || last.revision != e.revision || last.inForce != e.inForce
+	l.change(differs, func() { l.next.revision, l.next.entries[name] = revision, e })
+	return nil
 }
 
-func (l *loader) watch(ctx context.Context) (loaded <-chan struct{}, err error) {
-	informer, err := l.informers.GetInformer(ctx, &v1alpha1.RateLimitPolicy{}, cache.BlockUntilSynced(false))
-	if err != nil {
-		return nil, err
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { l.load(object.(*v1alpha1.RateLimitPolicy)) },
-		UpdateFunc: func(_, object any) { l.load(object.(*v1alpha1.RateLimitPolicy)) },
-		DeleteFunc: l.remove,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return registration.HasSyncedChecker().Done(), nil
+func (l *loader) Delete(item any) error {
+	l.change(true, func() { delete(l.next.entries, toolscache.MetaObjectToName(item.(metav1.Object))) })
+	return nil
 }
 
-// load and remove are called by the informer, one at a time.
-func (l *loader) load(object *v1alpha1.RateLimitPolicy) {
-	name := client.ObjectKeyFromObject(object)
-	last := l.verdict(name)
-	if last.describes(object) {
-		return
+func (*loader) Resync() error { return nil }
+
+func (l *loader) change(differs bool, apply func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	apply()
+	l.nextDiffers = l.nextDiffers || differs
+	l.changed.raise()
+}
+
+// load returns the entry that follows last, which may be nil or about an earlier object of this name.
+func (l *loader) load(object *v1alpha1.RateLimitPolicy, revision int64, last *entry) *entry {
+	object.Annotations, object.ManagedFields = nil, nil // kubectl keeps a second copy of the spec there.
+	var e entry
+	if last != nil && last.object.UID == object.UID {
+		e = *last
 	}
-	next := &verdict{uid: object.UID, generation: object.Generation}
-	if compiled, faults := policy.Compile(object, l.rootNamespace); len(faults) == 0 {
-		next.inForce, next.inForceGeneration = compiled, object.Generation
+	edited := e.object == nil || e.object.Generation != object.Generation
+	if edited {
+		compiled, faults := l.compile(object, object.Generation, object.Spec)
+		e.revision, e.seenAt, e.faults, e.inForce = revision, time.Now(), describeFaults(faults), cmp.Or(compiled, e.inForce)
 	} else {
-		next.faults = faults
-		if last.uid == object.UID {
-			next.inForce, next.inForceGeneration = last.inForce, last.inForceGeneration
+		object.Spec = e.object.Spec // One copy is enough.
+	}
+	if e.object = object; e.prefersStatus() {
+		e.inForce = cmp.Or(l.restore(object), e.inForce)
+	}
+	if edited && !e.valid() {
+		l.log.Error("invalid policy", "policy", toolscache.MetaObjectToName(object).String(), "generation", object.Generation, "reason", e.rejection())
+	}
+	return &e
+}
+
+func (l *loader) compile(object *v1alpha1.RateLimitPolicy, generation int64, spec v1alpha1.RateLimitPolicySpec) (*version, field.ErrorList) {
+	l.compiled.Add(1)
+	compiled, faults := l.scope.Compile(&v1alpha1.RateLimitPolicy{ObjectMeta: object.ObjectMeta, Spec: spec})
+	if len(faults) > 0 {
+		return nil, faults
+	}
+	return &version{generation: generation, spec: spec, summary: summarize(spec.Limits), compiled: compiled}, nil
+}
+
+// restore validates the spec that is kept in status like any other. It returns nil if that fails.
+func (l *loader) restore(object *v1alpha1.RateLimitPolicy) *version {
+	kept := object.Status.LastAccepted
+	spec, err := unpack(kept.Spec)
+	if err == nil {
+		restored, faults := l.compile(object, kept.Generation, spec)
+		if restored != nil {
+			return restored
 		}
-		l.log.Error("invalid policy", "policy", name.String(), "generation", object.Generation, "reason", next.rejection())
+		err = errors.New(describeFaults(faults))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.verdicts[name] = next
-	l.signalChange()
-}
-
-func (l *loader) remove(object any) {
-	name, err := toolscache.DeletionHandlingObjectToName(object)
-	if err != nil {
-		l.log.Error("cannot tell which policy was deleted", "error", err)
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.verdicts, name.AsNamespacedName())
-	l.signalChange()
-}
-
-func (l *loader) signalChange() {
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (l *loader) publishAll() {
-	policies, fresh := l.snapshot()
-	l.publish(policies)
-	l.log.Info("loaded policies", "policies", len(policies))
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for name, v := range fresh {
-		v.published = true
-		l.onPublished(name)
-	}
-}
-
-// snapshot returns the policies in force, and the verdicts that publishing them will make true.
-func (l *loader) snapshot() ([]*policy.Policy, map[types.NamespacedName]*verdict) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	policies := make([]*policy.Policy, 0, len(l.verdicts))
-	fresh := map[types.NamespacedName]*verdict{}
-	for name, v := range l.verdicts {
-		if v.inForce != nil {
-			policies = append(policies, v.inForce)
-		}
-		if !v.published {
-			fresh[name] = v
-		}
-	}
-	return policies, fresh
-}
-
-// subscribe has notify called for each verdict that is published from now on. It must not block.
-func (l *loader) subscribe(notify func(types.NamespacedName)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.onPublished = notify
-}
-
-// verdict returns the zero verdict for a name that is not known.
-func (l *loader) verdict(name types.NamespacedName) verdict {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if v, ok := l.verdicts[name]; ok {
-		return *v
-	}
-	return verdict{}
-}
-
-func (l *loader) invalid() (count int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, v := range l.verdicts {
-		if len(v.faults) > 0 {
-			count++
-		}
-	}
-	return count
+	l.log.Error("cannot use the last accepted spec", "policy", toolscache.MetaObjectToName(object).String(), "error", err)
+	return nil
 }

@@ -1,14 +1,20 @@
 package controllers
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilwait "k8s.io/apimachinery/pkg/util/wait"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/yaml"
@@ -16,10 +22,12 @@ import (
 	"headgate.dev/headgate/api/v1alpha1"
 )
 
+const root = "headgate"
+
 // The tests share one API server, and take turns with it.
 var (
-	cluster = &envtest.Environment{CRDDirectoryPaths: []string{"../config/crd"}, ErrorIfCRDPathMissing: true}
-	admin   client.Client
+	environment = &envtest.Environment{CRDDirectoryPaths: []string{"../config/crd"}, ErrorIfCRDPathMissing: true}
+	admin       client.Client
 )
 
 func TestMain(m *testing.M) {
@@ -33,21 +41,58 @@ func runWithCluster(m *testing.M) (err error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return errors.New("run `make test`, or set KUBEBUILDER_ASSETS to a folder with etcd and kube-apiserver")
 	}
-	cluster.UseExistingCluster = new(false)
-	config, err := cluster.Start()
+	environment.UseExistingCluster = new(false)
+	config, err := environment.Start()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, cluster.Stop()) }()
+	defer func() { err = errors.Join(err, environment.Stop()) }()
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), clientscheme.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	if admin, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
+	if err := grantRights(); err != nil {
+		return err
+	}
 	m.Run()
 	return nil
+}
+
+// grantRights gives the user headgate what config/rbac lists, and the user reader only the ClusterRole.
+func grantRights() error {
+	roles, err := os.ReadFile("../config/rbac/role.yaml")
+	if err != nil {
+		return err
+	}
+	documents := "{apiVersion: v1, kind: Namespace, metadata: {name: headgate}}\n" + string(roles) + `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: headgate},
+ roleRef: {kind: ClusterRole, name: headgate}, subjects: [{kind: User, name: headgate}, {kind: User, name: reader}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: headgate, namespace: headgate},
+ roleRef: {kind: Role, name: headgate}, subjects: [{kind: User, name: headgate}]}`
+	for document := range strings.SplitSeq(documents, "\n---\n") {
+		var object unstructured.Unstructured
+		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
+			return err
+		}
+		if err := admin.Create(context.Background(), &object); err != nil {
+			return err
+		}
+	}
+	return utilwait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		user, err := client.New(configFor("headgate"), client.Options{Scheme: admin.Scheme()})
+		return err == nil && user.List(ctx, &v1alpha1.RateLimitPolicyList{}) == nil &&
+			user.List(ctx, &coordinationv1.LeaseList{}, client.InNamespace(root)) == nil, err
+	})
+}
+
+func configFor(user string) *rest.Config {
+	config := rest.CopyConfig(environment.Config)
+	config.Impersonate.UserName = user
+	return config
 }
 
 // newObject returns a policy in the default namespace, with a spec given as YAML.

@@ -48,7 +48,7 @@ func TestSchemaDefaults(t *testing.T) {
 	object := newObject(t, "defaults", `response: {}, trustedProxies: [], limits: [
 		{name: a, by: [{clientIP: {}}], slidingWindow: {limit: 1, window: 1m}, queue: {limit: 1},
 		 overrides: [{name: o, when: {methods: [GET]}, by: [], concurrency: {limit: 0}}]}]`)
-	want := newObject(t, "defaults", `mode: Enforce, global: false, response: {status: 429, rateLimitHeaders: true}, trustedProxies: [], limits: [
+	want := newObject(t, "defaults", `mode: Enforce, global: false, onStoreFailure: Local, response: {status: 429, rateLimitHeaders: true}, trustedProxies: [], limits: [
 		{name: a, mode: Enforce, ifMissing: Share, by: [{clientIP: {ipv4Prefix: 32, ipv6Prefix: 64}}],
 		 slidingWindow: {limit: 1, window: 1m, segments: 10}, queue: {limit: 1, order: OldestFirst, maxWait: 10s},
 		 overrides: [{name: o, when: {methods: [GET]}, by: [], concurrency: {limit: 0, leaseTimeout: 1m, retryAfter: 1s}}]}]`)

@@ -9,10 +9,15 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=hgp
 // +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Limits,type=string,JSONPath=`.status.limits`
 // +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.spec.mode`
-// +kubebuilder:printcolumn:name=Global,type=boolean,JSONPath=`.spec.global`
 // +kubebuilder:printcolumn:name=Accepted,type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].status`
+// +kubebuilder:printcolumn:name=Enforced,type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
+// +kubebuilder:printcolumn:name=Degraded,type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`
+// +kubebuilder:printcolumn:name="Last Request",type=date,JSONPath=`.status.lastRequestTime`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Global,type=boolean,priority=1,JSONPath=`.spec.global`
+// +kubebuilder:printcolumn:name=Health,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Degraded")].reason`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Accepted")].message`
 type RateLimitPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -147,22 +152,3 @@ type Response struct {
 	// +optional
 	RateLimitHeaders *bool `json:"rateLimitHeaders,omitempty"`
 }
-
-// RateLimitPolicyStatus is what Headgate made of a policy.
-type RateLimitPolicyStatus struct {
-	// "Accepted" is True when the spec of its observedGeneration is valid and loaded. When it is
-	// False, its message lists the faults and says whether an earlier spec stays in force.
-	// +kubebuilder:validation:MaxItems=8
-	// +listType=map
-	// +listMapKey=type
-	// +optional
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// A policy's condition, and the reasons for it being true and false.
-const (
-	ConditionAccepted = "Accepted"
-
-	ReasonAccepted = "Accepted"
-	ReasonInvalid  = "Invalid"
-)

@@ -35,6 +35,7 @@ func (f *kubernetesFlags) define(all *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "with --kubernetes, the kubeconfig `FILE` (default as for kubectl, or else the Pod's service account)")
 	flags.StringVar(&f.RootNamespace, "root-namespace", "", "with --kubernetes, the `NAMESPACE` of global policies, bare names and Headgate's own objects (default the Pod's, or the kubeconfig's)")
 	flags.StringVar(&f.Instance, "instance", defaultInstance, "with --kubernetes, the `NAME` that the replicas share, which begins the names of their Leases")
+	flags.StringSliceVar(&f.JWKSHosts, "jwks-hosts", nil, "with --kubernetes, the `HOSTS` that a policy's jwksURI may name, as host or host:port (default none)")
 	flags.StringVar(&f.Webhook.Listen, "webhook-listen", "", "with --kubernetes, the `ADDRESS` for the validating webhook (default off)")
 	flags.StringVar(&f.Webhook.Service, "webhook-service", "", "the `NAME` of the webhook's Service (default INSTANCE-webhook)")
 	flags.StringVar(&f.Webhook.Secret, "webhook-secret", "", "the `NAME` of the Secret for the webhook's certificate (default INSTANCE-webhook)")

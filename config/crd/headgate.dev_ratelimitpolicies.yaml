@@ -17,18 +17,35 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.limits
+      name: Limits
+      type: string
     - jsonPath: .spec.mode
       name: Mode
       type: string
-    - jsonPath: .spec.global
-      name: Global
-      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Accepted")].status
       name: Accepted
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Enforced")].status
+      name: Enforced
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.lastRequestTime
+      name: Last Request
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.global
+      name: Global
+      priority: 1
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].reason
+      name: Health
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Accepted")].message
       name: Message
       priority: 1
@@ -1267,8 +1284,10 @@ spec:
             properties:
               conditions:
                 description: |-
-                  "Accepted" is True when the spec of its observedGeneration is valid and loaded. When it is
-                  False, its message lists the faults and says whether an earlier spec stays in force.
+                  "Accepted" is True when the spec is valid. When it is False, its message lists the faults
+                  and says whether an earlier spec stays in force. "Enforced" is True once every ready replica
+                  serves this spec. "Degraded" is True while the shared store is unreachable, counters are
+                  being dropped at the partition cap, or the policy's expressions are failing.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1328,6 +1347,42 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastAccepted:
+                description: The latest valid spec. While the current spec is invalid,
+                  replicas serve this one.
+                properties:
+                  generation:
+                    description: The generation that had this spec.
+                    format: int64
+                    maximum: 9007199254740992
+                    minimum: 1
+                    type: integer
+                  spec:
+                    description: The spec as gzipped JSON. It is left out if it is
+                      above 1 MiB, or above 128 KiB when gzipped.
+                    format: byte
+                    type: string
+                required:
+                - generation
+                type: object
+              lastRequestTime:
+                description: |-
+                  Roughly when a request last reached the policy; absent if none ever has. The first request
+                  shows within seconds. Later it may be behind by five minutes, or by a second for each
+                  policy in the cluster if that is more.
+                format: date-time
+                type: string
+              limits:
+                description: The limits in force, in a few words. It is for people,
+                  and its form may change.
+                maxLength: 512
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                format: int64
+                maximum: 9007199254740992
+                minimum: 0
+                type: integer
             type: object
         required:
         - spec

@@ -14,16 +14,16 @@ import (
 	"headgate.dev/headgate/internal/policy"
 )
 
-func newHandler(rootNamespace string) http.Handler {
+func newHandler(scope policy.Scope) http.Handler {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(v1alpha1.AddToScheme(scheme))
-	return admission.WithValidator(scheme, validator{rootNamespace})
+	return admission.WithValidator(scheme, validator{scope})
 }
 
-type validator struct{ rootNamespace string }
+type validator struct{ scope policy.Scope }
 
 func (v validator) ValidateCreate(_ context.Context, object *v1alpha1.RateLimitPolicy) (admission.Warnings, error) {
-	if _, faults := policy.Compile(object, v.rootNamespace); len(faults) > 0 {
+	if _, faults := v.scope.Compile(object); len(faults) > 0 {
 		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind).GroupKind(), object.Name, faults)
 	}
 	return nil, nil

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+
+	"headgate.dev/headgate/internal/policy"
 )
 
 const (
@@ -44,14 +46,15 @@ type Server struct {
 	handler      http.Handler
 	certificates *certificates
 	log          *slog.Logger
+	patience     time.Duration
 	ready        atomic.Bool
 }
 
 // New prepares a Server without contacting the API server.
-func New(options Options, client kubernetes.Interface, rootNamespace string, log *slog.Logger) *Server {
+func New(options Options, client kubernetes.Interface, scope policy.Scope, log *slog.Logger) *Server {
 	mux := http.NewServeMux()
-	mux.Handle("POST "+path, newHandler(rootNamespace))
-	return &Server{listen: options.Listen, handler: mux, certificates: newCertificates(options, client, rootNamespace), log: log}
+	mux.Handle("POST "+path, newHandler(scope))
+	return &Server{listen: options.Listen, handler: mux, certificates: newCertificates(options, client, scope.RootNamespace), log: log, patience: setUpPatience}
 }
 
 // Ready reports whether the webhook is set up, or has been waited for long enough. It never turns false again.
@@ -64,7 +67,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return fmt.Errorf("cannot open the webhook port: %w", err)
 	}
 	s.log.Info("listening", "port", "webhook", "address", listener.Addr().String())
-	defer time.AfterFunc(setUpPatience, func() { s.ready.Store(true) }).Stop()
+	defer time.AfterFunc(s.patience, func() { s.ready.Store(true) }).Stop()
 	web := &http.Server{
 		Handler:     s.handler,
 		TLSConfig:   &tls.Config{GetCertificate: s.certificates.get},

@@ -1,6 +1,9 @@
 package server
 
 import (
+	"errors"
+	"strings"
+
 	"headgate.dev/headgate/limiters"
 	"headgate.dev/headgate/limiters/valkey"
 )
@@ -11,12 +14,15 @@ type Stores struct {
 	shared *valkey.Store
 }
 
-// Err returns why the shared store is out of use. It is nil if there is none.
+// Err returns why the shared store is out of use, in plain words. It is nil if there is no such store.
 func (s Stores) Err() error {
 	if s.shared == nil {
 		return nil
 	}
-	return s.shared.Err()
+	if err := s.shared.Err(); err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), limiters.ErrStoreFailed.Error()+": "))
+	}
+	return nil
 }
 
 // Dropped returns the number of counters in memory that were dropped at the cap while in use.
