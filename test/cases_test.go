@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"iter"
 	"maps"
 	"net/http"
 	"path/filepath"
@@ -24,33 +25,69 @@ import (
 const (
 	pauseAfterStart = 250 * time.Millisecond
 	timeToReload    = time.Second
+	// costHeader is the one header of a response that a case's final cost can read.
+	costHeader = "x-cost"
 )
 
 var caseFiles = flag.String("cases", "testdata/*.yaml", "a pattern for the files of black-box cases")
 
 func TestCases(t *testing.T) {
 	t.Parallel()
+	for name, c := range allCases(t) {
+		for mode, raw := range map[string]bool{"joined": false, "raw": true} {
+			if c.RawHeaders != nil && *c.RawHeaders != raw {
+				continue
+			}
+			t.Run(name+"/"+mode, func(t *testing.T) {
+				t.Parallel()
+				serveFile(t, c.Policies.file(), c.Flags, append(c.envoyEdits(), rig.RawHeaders(raw))...).play(c.Steps)
+			})
+		}
+	}
+}
+
+func TestStoreCases(t *testing.T) {
+	t.Parallel()
+	for name, c := range allCases(t) {
+		replicas, known := map[string]int{"": 3, "one replica": 1, "memory": 0}[c.Only]
+		if !known {
+			t.Fatalf("%s: only is %q", name, c.Only)
+		}
+		if replicas == 0 {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			f := startFleet(t, r, replicas, c.Policies.file(), startValkey(t, r).URL, c.Flags...)
+			f.behindEnvoy(append(c.envoyEdits(), rig.RawHeaders(c.RawHeaders != nil && *c.RawHeaders))...).play(c.Steps)
+			f.expectNoFallback()
+		})
+	}
+}
+
+// allCases yields each case, under its file's name and its own.
+func allCases(t *testing.T) iter.Seq2[string, blackBoxCase] {
 	paths, err := filepath.Glob(*caseFiles)
 	if len(paths) == 0 {
 		t.Fatalf("no file matches %s (%v)", *caseFiles, err)
 	}
-	for _, path := range paths {
-		for _, c := range readCases(t, path) {
-			for mode, raw := range map[string]bool{"joined": false, "raw": true} {
-				if c.RawHeaders != nil && *c.RawHeaders != raw {
-					continue
+	return func(yield func(string, blackBoxCase) bool) {
+		for _, path := range paths {
+			for _, c := range readCases(t, path) {
+				if !yield(strings.TrimSuffix(filepath.Base(path), ".yaml")+"/"+c.Name, c) {
+					return
 				}
-				t.Run(strings.TrimSuffix(filepath.Base(path), ".yaml")+"/"+c.Name+"/"+mode, func(t *testing.T) {
-					t.Parallel()
-					serveFile(t, c.Policies.file(), c.Flags, append(c.envoyEdits(), rig.RawHeaders(raw))...).play(c.Steps)
-				})
 			}
 		}
 	}
 }
 
 func (c blackBoxCase) envoyEdits() []rig.Edit {
-	edits := []rig.Edit{rig.Route(c.defaultRoute())}
+	edits := []rig.Edit{
+		rig.Route(c.defaultRoute()),
+		rig.Set(rig.ManagerPath+"/access_log/0/typed_config/additional_response_headers_to_log", []string{costHeader}),
+	}
 	if c.Timeout != "" {
 		edits = append(edits, rig.Set(rig.ExtAuthzPath+"/grpc_service/timeout", c.Timeout))
 	}

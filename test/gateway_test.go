@@ -29,15 +29,12 @@ func apiPolicy(limits ...string) string {
 func serveFile(t *testing.T, policies string, flags []string, edits ...rig.Edit) *gateway {
 	t.Helper()
 	r := newRig(t)
-	path, err := r.WriteFile(policyFile, []byte(policies))
-	must(t, err)
-	return startGateway(t, r, append([]string{"--policies", path}, flags...), edits...)
+	return startGateway(t, r, append([]string{"--policies", rigFile(t, r, policyFile, policies)}, flags...), edits...)
 }
 
 func (g *gateway) writePolicies(policies string) {
 	g.t.Helper()
-	_, err := g.rig.WriteFile(policyFile, []byte(policies))
-	must(g.t, err)
+	rigFile(g.t, g.rig, policyFile, policies)
 }
 
 // withHeader returns a request with one header.

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -16,10 +15,7 @@ import (
 
 func healthClient(t *testing.T, addr netip.AddrPort) healthv1.HealthClient {
 	t.Helper()
-	conn, err := grpc.NewClient(addr.String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	must(t, err)
-	t.Cleanup(func() { must(t, conn.Close()) })
-	return healthv1.NewHealthClient(conn)
+	return healthv1.NewHealthClient(dial(t, addr))
 }
 
 func (g *gateway) grpcHealth() healthv1.HealthCheckResponse_ServingStatus {

@@ -11,6 +11,10 @@ import (
 	"testing"
 	"time"
 
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
 	"headgate.dev/headgate/test/rig"
 )
 
@@ -22,6 +26,7 @@ type gateway struct {
 	t        *testing.T
 	rig      *rig.Rig
 	headgate *rig.Headgate
+	checks   authv3.AuthorizationClient
 	envoy    *rig.Envoy
 	backend  *rig.Backend
 }
@@ -52,27 +57,55 @@ func headgateCommand(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// starting lets one gateway start at a time. A start takes a whole core, and several at once
+// starting lets one program start at a time. A start takes a whole core, and several at once
 // would make the tests that watch the clock late.
 var starting sync.Mutex
 
-// startGateway runs `headgate serve` with these flags behind an Envoy that fails closed.
-// Its route names the policy default/api, unless an edit says otherwise.
+// startGateway runs `headgate serve` with these flags behind an Envoy.
 func startGateway(t *testing.T, r *rig.Rig, flags []string, edits ...rig.Edit) *gateway {
+	t.Helper()
+	return fleet{startReplica(t, r, serveCommand(flags...))}.behindEnvoy(edits...)
+}
+
+func serveCommand(flags ...string) *exec.Cmd {
+	return headgateCommand(append([]string{"serve"}, flags...)...)
+}
+
+// startReplica returns a gateway that has no Envoy and no backend.
+func startReplica(t *testing.T, r *rig.Rig, serve *exec.Cmd) *gateway {
 	t.Helper()
 	starting.Lock()
 	defer starting.Unlock()
-	headgate, err := r.StartHeadgate(t.Context(), headgateCommand(append([]string{"serve"}, flags...)...))
+	headgate, err := r.StartHeadgate(t.Context(), serve)
 	must(t, err)
-	backend, err := r.StartBackend()
+	return &gateway{t: t, rig: r, headgate: headgate, checks: authv3.NewAuthorizationClient(dial(t, headgate.GRPC))}
+}
+
+// behindEnvoy returns the first replica with an Envoy that fails closed, and asks each replica in turn.
+// Its route names the policy default/api, unless an edit says otherwise.
+func (f fleet) behindEnvoy(edits ...rig.Edit) *gateway {
+	g := *f[0]
+	g.t.Helper()
+	starting.Lock()
+	defer starting.Unlock()
+	var err error
+	g.backend, err = g.rig.StartBackend()
+	must(g.t, err)
+	options := rig.EnvoyOptions{Backend: g.backend.Addr, Edits: append([]rig.Edit{rig.FailClosed()}, edits...)}
+	for _, replica := range f {
+		options.Headgates = append(options.Headgates, replica.headgate.GRPC)
+	}
+	g.envoy, err = g.rig.StartEnvoy(g.t.Context(), options)
+	must(g.t, err)
+	return &g
+}
+
+func dial(t *testing.T, addr netip.AddrPort) *grpc.ClientConn {
+	t.Helper()
+	conn, err := grpc.NewClient(addr.String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	must(t, err)
-	envoy, err := r.StartEnvoy(t.Context(), rig.EnvoyOptions{
-		Backend:   backend.Addr,
-		Headgates: []netip.AddrPort{headgate.GRPC},
-		Edits:     append([]rig.Edit{rig.FailClosed()}, edits...),
-	})
-	must(t, err)
-	return &gateway{t: t, rig: r, headgate: headgate, envoy: envoy, backend: backend}
+	t.Cleanup(func() { must(t, conn.Close()) })
+	return conn
 }
 
 // send makes a request through Envoy.
@@ -105,7 +138,12 @@ func (g *gateway) passes(request rig.Request) bool {
 // eventually waits until a condition holds.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	within(t, patience, what, holds)
+}
+
+func within(t *testing.T, limit time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

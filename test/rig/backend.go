@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -24,8 +24,10 @@ type Order struct {
 type Backend struct {
 	Addr netip.AddrPort
 
-	server   http.Server
-	inFlight atomic.Int64
+	server http.Server
+
+	mu             sync.Mutex
+	inFlight, peak int
 }
 
 // StartBackend starts a Backend in this process.
@@ -42,11 +44,29 @@ func (r *Rig) StartBackend() (*Backend, error) {
 }
 
 // InFlight returns how many requests the backend is working on.
-func (b *Backend) InFlight() int { return int(b.inFlight.Load()) }
+func (b *Backend) InFlight() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.inFlight
+}
+
+// Peak returns the most requests that it has worked on at once.
+func (b *Backend) Peak() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.peak
+}
+
+func (b *Backend) count(change int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.inFlight += change
+	b.peak = max(b.peak, b.inFlight)
+}
 
 func (b *Backend) answer(w http.ResponseWriter, r *http.Request) {
-	b.inFlight.Add(1)
-	defer b.inFlight.Add(-1)
+	b.count(1)
+	defer b.count(-1)
 	var order Order
 	if encoded := r.Header.Get(orderHeader); encoded != "" {
 		if err := json.Unmarshal([]byte(encoded), &order); err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ type ValkeyOptions struct {
 	Wrapper []string
 }
 
-// Valkey is one running server, which keeps no data on disk.
+// Valkey is one running server. It keeps no data on disk unless its Args say so.
 type Valkey struct {
 	*Process
 	Addr netip.AddrPort
@@ -59,8 +60,8 @@ func (r *Rig) startValkey(ctx context.Context, options ValkeyOptions, config str
 	if v.dir, err = os.MkdirTemp(r.Dir, "valkey-"); err != nil {
 		return nil, err
 	}
-	configFile := v.dir + "/valkey.conf"
-	config = fmt.Sprintf("bind %s\nport %d\nsave \"\"\n%s", v.Addr.Addr(), v.Addr.Port(), config)
+	configFile := filepath.Join(v.dir, "valkey.conf")
+	config = fmt.Sprintf("bind %s\nport %d\nsave \"\"\nrepl-diskless-sync-delay 0\n%s", v.Addr.Addr(), v.Addr.Port(), config)
 	if err := os.WriteFile(configFile, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (r *Rig) connect(option valkeygo.ClientOption) (valkeygo.Client, error) {
 	return client, nil
 }
 
-// Restart kills the server if it is running, and starts it empty on the same port, with a new Process and Client.
+// Restart kills the server if it is running, and starts it again on the same port, with a new Process and Client.
 func (v *Valkey) Restart(ctx context.Context) error {
 	v.Kill()
 	return v.start(ctx)
@@ -102,10 +103,19 @@ func (v *Valkey) Do(ctx context.Context, command ...string) valkeygo.ValkeyResul
 	return v.Client.Do(ctx, v.Client.B().Arbitrary(command[0]).Args(command[1:]...).Build())
 }
 
+// Keys returns the server's keys that match a pattern.
+func (v *Valkey) Keys(ctx context.Context, pattern string) ([]string, error) {
+	return v.Do(ctx, "KEYS", pattern).AsStrSlice()
+}
+
 // says reports whether the reply to a command has this text.
 func (v *Valkey) says(ctx context.Context, text string, command ...string) bool {
 	reply, err := v.Do(ctx, command...).ToString()
 	return err == nil && strings.Contains(reply, text)
+}
+
+func (v *Valkey) awaitSync(ctx context.Context) error {
+	return v.await(ctx, func() bool { return v.says(ctx, "master_link_status:up", "INFO", "replication") })
 }
 
 func (v *Valkey) host() string { return v.Addr.Addr().String() }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 // ClusterSlots is the number of slots that a cluster shares out.
 const ClusterSlots = 16384
 
-// ValkeyCluster is a running cluster without replicas.
+// ValkeyCluster is a running cluster.
 type ValkeyCluster struct {
 	// Shards begin with equal ranges of slots, in order.
 	Shards []*Valkey
@@ -19,28 +20,27 @@ type ValkeyCluster struct {
 	URL string
 	// Client sends each command to the shard of its key. The rig closes it.
 	Client valkeygo.Client
+
+	rig     *Rig
+	options ValkeyOptions
 }
 
-// StartValkeyCluster runs a cluster, and waits until every shard serves, which takes about two seconds.
-func (r *Rig) StartValkeyCluster(ctx context.Context, shards int, options ValkeyOptions) (*ValkeyCluster, error) {
-	// The default bus port, 10000 above the server's, may be taken.
-	buses, err := FreeAddrs(shards)
-	if err != nil {
-		return nil, err
-	}
-	c := new(ValkeyCluster)
-	for i, bus := range buses {
-		busPort := strconv.Itoa(int(bus.Port()))
-		shard, err := r.startValkey(ctx, options, "", "--cluster-enabled", "yes", "--cluster-port", busPort)
+// StartValkeyCluster runs a cluster without replicas, and waits until every shard serves, which takes about two seconds.
+func (r *Rig) StartValkeyCluster(ctx context.Context, shards int, options ValkeyOptions) (c *ValkeyCluster, err error) {
+	c = &ValkeyCluster{rig: r, options: options}
+	for i := range shards {
+		shard, err := c.startNode(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if err := c.join(ctx, shard, busPort, i*ClusterSlots/shards, (i+1)*ClusterSlots/shards-1); err != nil {
+		first, last := strconv.Itoa(i*ClusterSlots/shards), strconv.Itoa((i+1)*ClusterSlots/shards-1)
+		if err := shard.Do(ctx, "CLUSTER", "ADDSLOTSRANGE", first, last).Error(); err != nil {
 			return nil, err
 		}
+		c.Shards = append(c.Shards, shard)
 	}
 	for _, shard := range c.Shards {
-		if err := shard.await(ctx, func() bool { return shard.says(ctx, "cluster_state:ok", "CLUSTER", "INFO") }); err != nil {
+		if err := shard.awaitCluster(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -49,14 +49,40 @@ func (r *Rig) StartValkeyCluster(ctx context.Context, shards int, options Valkey
 	return c, err
 }
 
-func (c *ValkeyCluster) join(ctx context.Context, shard *Valkey, busPort string, firstSlot, lastSlot int) error {
-	err := errors.Join(
-		shard.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(len(c.Shards)+1)).Error(),
-		shard.Do(ctx, "CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(firstSlot), strconv.Itoa(lastSlot)).Error(),
-	)
-	for _, other := range c.Shards {
-		err = errors.Join(err, other.Do(ctx, "CLUSTER", "MEET", shard.host(), shard.port(), busPort).Error())
+// startNode runs a server and introduces it to the shards.
+func (c *ValkeyCluster) startNode(ctx context.Context) (*Valkey, error) {
+	bus, err := FreeAddr() // the default, 10000 above the server's port, may be taken
+	if err != nil {
+		return nil, err
 	}
-	c.Shards = append(c.Shards, shard)
-	return err
+	busPort := strconv.Itoa(int(bus.Port()))
+	node, err := c.rig.startValkey(ctx, c.options, "", "--cluster-enabled", "yes", "--cluster-port", busPort)
+	if err != nil {
+		return nil, err
+	}
+	err = node.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(len(c.Shards)+1)).Error()
+	for _, shard := range c.Shards {
+		err = errors.Join(err, shard.Do(ctx, "CLUSTER", "MEET", node.host(), node.port(), busPort).Error())
+	}
+	return node, err
+}
+
+func (v *Valkey) awaitCluster(ctx context.Context) error {
+	return v.await(ctx, func() bool { return v.says(ctx, "cluster_state:ok", "CLUSTER", "INFO") })
+}
+
+// AddReplica starts a replica of a shard, and waits until it has the shard's data.
+func (c *ValkeyCluster) AddReplica(ctx context.Context, shard *Valkey) (*Valkey, error) {
+	replica, err := c.startNode(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := replica.awaitCluster(ctx); err != nil {
+		return nil, err
+	}
+	id, err := shard.Do(ctx, "CLUSTER", "MYID").ToString()
+	if err := cmp.Or(err, replica.Do(ctx, "CLUSTER", "REPLICATE", id).Error()); err != nil {
+		return nil, err
+	}
+	return replica, replica.awaitSync(ctx)
 }

@@ -50,13 +50,13 @@ func (r *Rig) StartValkeySentinels(ctx context.Context, n int, options ValkeyOpt
 }
 
 func (r *Rig) startReplicated(ctx context.Context, options ValkeyOptions) (primary, replica *Valkey, err error) {
-	if primary, err = r.startValkey(ctx, options, "repl-diskless-sync-delay 0\n"); err != nil {
+	if primary, err = r.startValkey(ctx, options, ""); err != nil {
 		return nil, nil, err
 	}
-	if replica, err = r.startValkey(ctx, options, "repl-diskless-sync-delay 0\n", "--replicaof", primary.host(), primary.port()); err != nil {
+	if replica, err = r.startValkey(ctx, options, "", "--replicaof", primary.host(), primary.port()); err != nil {
 		return nil, nil, err
 	}
-	return primary, replica, replica.await(ctx, func() bool { return replica.says(ctx, "master_link_status:up", "INFO", "replication") })
+	return primary, replica, replica.awaitSync(ctx)
 }
 
 func (v *Valkey) canFailOver(ctx context.Context, sentinels int) bool {
