@@ -69,6 +69,8 @@ valkey:
 # Addresses or CIDRs of the proxies whose X-Forwarded-For entries are believed.
 # Behind a load balancer, list it here, or all clients count as one.
 trustedProxies: []
+# The hosts that a policy's jwksURI may name, as host or host:port.
+jwksHosts: []
 # When a route names a policy that does not exist: deny answers 500, and allow ignores the name.
 onUnknownPolicy: deny
 # The most requests that wait in queues, over all replicas. Envoy's default circuit breaker

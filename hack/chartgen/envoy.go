@@ -2,12 +2,10 @@ package main
 
 import (
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
 	"headgate.dev/headgate/test/rig"
@@ -49,26 +47,11 @@ func envoyManifest() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config, err = edit(config, inCluster()); err != nil {
+	if config, err = inCluster().Apply(config); err != nil {
 		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
 	}
+	if config, err = yaml.JSONToYAML(config); err != nil {
+		return nil, err
+	}
 	return slices.Concat(manifestHead, regexp.MustCompile(`(?m)^.`).ReplaceAll(config, []byte("    $0"))), nil
-}
-
-func edit(config []byte, changes rig.Edit) ([]byte, error) {
-	operations, err := json.Marshal(changes)
-	if err != nil {
-		return nil, err
-	}
-	patch, err := jsonpatch.DecodePatch(operations)
-	if err != nil {
-		return nil, err
-	}
-	if config, err = yaml.YAMLToJSON(config); err != nil {
-		return nil, err
-	}
-	if config, err = patch.Apply(config); err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(config)
 }

@@ -18,6 +18,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"image.digest=abc":                    "/image/digest",
 		"log.level=loud":                      "/log/level",
 		"trustedProxies={everyone}":           "/trustedProxies/0",
+		"jwksHosts={https://id.example}":      "/jwksHosts/0",
 		"podLabels.team=7":                    "/podLabels/team",
 		"fullnameOverride=Upper":              "/fullnameOverride",
 		"drain.timeoutSeconds=0":              "/drain/timeoutSeconds",
@@ -58,7 +59,7 @@ func TestValuesBecomeFlags(t *testing.T) {
 		external: {"--store=rediss://user@sentinel:26379?master_set=main&addr=other:26379", "--store-timeout=250ms"},
 		everything: {
 			"--trusted-proxies=10.0.0.0/8,::1", "--on-unknown-policy=allow", "--log-level=debug",
-			"--max-waiters=1000000", "--max-partitions=1000",
+			"--max-waiters=1000000", "--max-partitions=1000", "--jwks-hosts=id.example,keys.example:8443",
 		},
 	} {
 		expectArgs(t, render(t, values).server(t), flags...)

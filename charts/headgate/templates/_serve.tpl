@@ -46,6 +46,7 @@ store-prefix: {{ quote $store.prefix }}
 {{ $flag }}: /etc/headgate/{{ $flag }}
 {{- end }}
 trusted-proxies: {{ join "," .Values.trustedProxies | quote }}
+jwks-hosts: {{ join "," .Values.jwksHosts | quote }}
 on-unknown-policy: {{ quote .Values.onUnknownPolicy }}
 {{- /* A rollout adds one replica. */}}
 max-waiters: {{ div .Values.maxWaiters (include "headgate.maxReplicas" . | add1) | max 1 | quote }}

@@ -9,6 +9,7 @@ valkey:
   podAnnotations: *annotations
   nodeSelector: {disk: ssd}
 trustedProxies: [10.0.0.0/8, "::1"]
+jwksHosts: [id.example, "keys.example:8443"]
 onUnknownPolicy: allow
 maxWaiters: 10000000
 log: {level: debug, format: text}
