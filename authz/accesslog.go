@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
@@ -17,16 +18,21 @@ import (
 
 // Field numbers in a StreamAccessLogsMessage.
 const (
-	messageHTTPLogs = 2
-	logsEntry       = 1
-	entryCommon     = 1
-	entryResponse   = 4
-	commonMetadata  = 17
-	commonLogType   = 33
+	messageHTTPLogs     = 2
+	logsEntry           = 1
+	entryCommon         = 1
+	entryResponse       = 4
+	commonFirstUpstream = 7
+	commonMetadata      = 17
+	commonDuration      = 23
+	commonLogType       = 33
 
 	responseCode     = 1
 	responseHeaders  = 4
 	responseTrailers = 5
+
+	durationSeconds = 1
+	durationNanos   = 2
 )
 
 // metadataNamespace is where Envoy keeps a check's dynamic metadata, whatever the filter is called.
@@ -69,7 +75,7 @@ func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
 	var err error
 	switch ended := entry.kind == datav3.AccessLogType_DownstreamEnd; {
 	case isTicket && ended:
-		err = s.engine.Release(ctx, ticket)
+		err = s.engine.ReleaseAfter(ctx, ticket, entry.upstreamTime())
 	case isTicket && entry.kind == datav3.AccessLogType_DownstreamPeriodic:
 		err = s.engine.Renew(ctx, ticket)
 	case isBill && ended:
@@ -84,6 +90,16 @@ func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
 type logEntry struct {
 	kind               datav3.AccessLogType
 	metadata, response scanner
+	// These count from the request's start. The first is 0 if it never went upstream.
+	firstUpstream, duration time.Duration
+}
+
+// upstreamTime is how long the request has held its leases, which it did not while it was in a queue.
+func (e *logEntry) upstreamTime() time.Duration {
+	if e.firstUpstream == 0 {
+		return 0
+	}
+	return max(e.duration-e.firstUpstream, 0)
 }
 
 // scanAccessLogs visits each key that a check has left in the entries of a StreamAccessLogsMessage.
@@ -104,11 +120,27 @@ func scanEntry(s scanner) (entry logEntry) {
 		switch common.tag {
 		case commonMetadata<<3 | bytesType:
 			entry.metadata = common.enter()
+		case commonFirstUpstream<<3 | bytesType:
+			entry.firstUpstream = scanDuration(common.enter())
+		case commonDuration<<3 | bytesType:
+			entry.duration = scanDuration(common.enter())
 		case commonLogType<<3 | varintType:
 			entry.kind = datav3.AccessLogType(common.varint())
 		}
 	}
 	return entry
+}
+
+func scanDuration(s scanner) (d time.Duration) {
+	for s.next() {
+		switch s.tag {
+		case durationSeconds<<3 | varintType:
+			d += time.Duration(s.varint()) * time.Second
+		case durationNanos<<3 | varintType:
+			d += time.Duration(s.varint())
+		}
+	}
+	return d
 }
 
 func (e *logEntry) decodeResponse() *policy.Response {

@@ -41,12 +41,15 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
+	ctx := stream.Context()
+	measured := s.instruments.begin(ctx)
 	if c.metadata, err = scanRequest(c.message.scan(), &c.check.Request); err != nil {
+		measured.fail(err)
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	c.check.Metadata = c.decodeMetadata
 
-	ctx := stream.Context()
+	defer s.instruments.end(measured, &c.check)
 	if err := s.engine.Decide(ctx, &c.check); err != nil {
 		return status.FromContextError(err).Err()
 	}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/internal/metrics"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
 )
@@ -29,9 +30,9 @@ func newTestServer(t testing.TB, spec string) *Server {
 		t.Fatal(faults)
 	}
 	log := slog.New(slog.DiscardHandler)
-	engine := policy.NewEngine(policy.Options{Store: limiters.NewMemory(limiters.MemoryOptions{}), RootNamespace: "default", MaxWaiters: 9, Log: log})
+	engine := policy.NewEngine(policy.Options{Store: limiters.NewMemory(limiters.MemoryOptions{}), RootNamespace: "default", MaxWaiters: 9, Live: true, Log: log})
 	engine.Swap([]*policy.Policy{p})
-	s := NewServer(engine, log)
+	s := NewServer(engine, log, Instruments{Latency: metrics.NewTimings().Check})
 	t.Cleanup(s.grpc.Stop)
 	return s
 }

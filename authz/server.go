@@ -34,22 +34,24 @@ const (
 
 // Server is the gRPC server.
 type Server struct {
-	engine    *policy.Engine
-	log       *slog.Logger
-	settleLog rate.Sometimes
-	grpc      *grpc.Server
-	health    *health.Server
-	stopping  chan struct{}
+	engine      *policy.Engine
+	log         *slog.Logger
+	instruments Instruments
+	settleLog   rate.Sometimes
+	grpc        *grpc.Server
+	health      *health.Server
+	stopping    chan struct{}
 }
 
 // NewServer returns a server that decides by engine.
-func NewServer(engine *policy.Engine, log *slog.Logger) *Server {
+func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments) *Server {
 	s := &Server{
-		engine:    engine,
-		log:       log,
-		settleLog: rate.Sometimes{Interval: 10 * time.Second},
-		health:    health.NewServer(),
-		stopping:  make(chan struct{}),
+		engine:      engine,
+		log:         log,
+		instruments: instruments,
+		settleLog:   rate.Sometimes{Interval: 10 * time.Second},
+		health:      health.NewServer(),
+		stopping:    make(chan struct{}),
 		// There is no limit on streams: Envoy's first burst comes before it could learn of one, and would fail.
 		grpc: grpc.NewServer(
 			grpc.ForceServerCodecV2(newCodec()),

@@ -56,6 +56,7 @@ func (s *shard) sweepBatch(now uint32) (removed int, more bool) {
 	for range min(sweepBatch, len(t.slots)) {
 		// A removal may move another counter into the slot.
 		for t.slots[s.cursor].expires != 0 && t.slots[s.cursor].expires <= now {
+			s.leases.expireAll(&t.slots[s.cursor])
 			s.removeLocked(s.cursor)
 		}
 		if t.slots[s.cursor].expires != 0 {
@@ -93,6 +94,7 @@ func (m *Memory) drop(victim *slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i, found := s.table.find(&victim.id); found && s.table.slots[i] == *victim && !m.awaited(victim.id) {
+		s.leases.expireAll(&s.table.slots[i]) // one with live leases is never picked
 		s.removeLocked(i)
 		m.count.Add(-1)
 		if victim.expires > second(m.now()) {

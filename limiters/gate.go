@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // GateOptions configures a [Gate]. In each field 0 means no bound.
@@ -51,6 +52,8 @@ type Verdict struct {
 	Granted bool
 	// Reason says why a request was refused.
 	Reason string
+	// Waited is the time that the request spent in queues. It is set beside an error too.
+	Waited time.Duration
 }
 
 // The reasons that this package's limiters give for a refusal.
@@ -145,6 +148,17 @@ func (g *Gate) Drain() {
 
 // Waiters returns the number of requests that are waiting.
 func (g *Gate) Waiters() int { return int(g.waiters.Load()) }
+
+// WaitersByRule returns the number of requests that wait under each rule that has a queue now, by its [Rule.Key].
+func (g *Gate) WaitersByRule() map[ID]int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	byRule := map[ID]int{}
+	for _, q := range g.queues {
+		byRule[q.rule] += q.waiters.Len()
+	}
+	return byRule
+}
 
 // close refuses every waiter, and makes later requests fail.
 func (g *Gate) close() {

@@ -17,7 +17,9 @@ type shard struct {
 	spare  [][]Hold
 	cursor int // where the next sweep begins
 
-	_ [40]byte // keeps neighbouring locks out of one cache line
+	leases LeaseCounts
+
+	_ [24]byte // keeps neighbouring locks out of one cache line
 }
 
 const (
@@ -29,13 +31,17 @@ const (
 
 func (s *shard) loadLocked(id *ID, c *Claim) {
 	c.State = State{}
-	if i, found := s.table.find(id); found {
+	i, found := s.table.find(id)
+	if found {
 		c.State.Used, c.State.Next = s.table.slots[i].used, s.table.slots[i].next
 	}
 	if !c.Rule.hasLedger() {
 		return
 	}
 	c.State.Holds = s.ledgers[*id]
+	if found && c.Rule.kind == KindConcurrency {
+		s.leases.expire(&s.table.slots[i], c.State.lapsed(c.Now))
+	}
 	if last := len(s.spare) - 1; c.State.Holds == nil && last >= 0 {
 		c.State.Holds, s.spare = s.spare[last], s.spare[:last]
 	}
@@ -46,6 +52,12 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 	saved := slot{id: *id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: weigh(c)}
 	if c.Rule.hasLedger() {
 		s.saveLedgerLocked(id, c)
+	}
+	if c.Rule.kind == KindConcurrency {
+		s.leases.Held += saved.used
+		if found {
+			s.leases.forget(&s.table.slots[i])
+		}
 	}
 	if c.State.Used == 0 {
 		if found {
@@ -89,6 +101,7 @@ func (s *shard) recycleLocked(holds []Hold) {
 
 func (s *shard) removeLocked(i int) {
 	id := s.table.slots[i].id
+	s.leases.forget(&s.table.slots[i])
 	s.recycleLocked(s.ledgers[id])
 	delete(s.ledgers, id)
 	s.table.remove(i)
@@ -101,6 +114,7 @@ func (s *shard) resizeLocked(now uint32) {
 		if counter.expires <= now {
 			// Its array is not recycled: another claim of the request being saved may have loaded it.
 			delete(s.ledgers, counter.id)
+			s.leases.expireAll(counter)
 		}
 		return counter.expires > now
 	})

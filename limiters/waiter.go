@@ -19,8 +19,9 @@ type waiter struct {
 	began   time.Time
 	turn    chan outcome // gets one value each time that a queue lets the waiter go
 
-	claim *Claim // the one in whose queue it waits
-	place *list.Element
+	claim  *Claim // the one in whose queue it waits
+	place  *list.Element
+	queued bool // it has been in a queue
 }
 
 // outcome is how a stay in one queue ended.
@@ -41,15 +42,23 @@ func wait(ctx context.Context, claims []Claim) (Verdict, error) {
 	}
 	clock := claims[0].gate.options.Clock
 	w := &waiter{ctx: ctx, clock: clock, claims: claims, arrival: sequence.Add(1), began: clock.Now(), turn: make(chan outcome, 1)}
-	verdict, err = w.run()
+	verdict, err = w.finish(w.run())
+	if w.queued {
+		verdict.Waited = clock.Now().Sub(w.began)
+	}
+	return verdict, err
+}
+
+// finish turns the end of a wait into the caller's answer.
+func (w *waiter) finish(verdict Verdict, err error) (Verdict, error) {
 	switch {
 	case errors.Is(err, ErrClosed):
 		return Verdict{Reason: ReasonClosed}, nil
-	case verdict.Granted && ctx.Err() != nil:
-		if err := refund(context.WithoutCancel(ctx), claims); err != nil {
-			return Verdict{}, errors.Join(ctx.Err(), err)
+	case verdict.Granted && w.ctx.Err() != nil:
+		if err := refund(context.WithoutCancel(w.ctx), w.claims); err != nil {
+			return Verdict{}, errors.Join(w.ctx.Err(), err)
 		}
-		return Verdict{}, ctx.Err()
+		return Verdict{}, w.ctx.Err()
 	}
 	return verdict, err
 }
@@ -80,6 +89,7 @@ func (w *waiter) stay() (Verdict, error) {
 	if !q.join(w) {
 		return Verdict{Reason: ReasonQueueFull}, nil
 	}
+	w.queued = true
 	w.clock.Await(func() bool { return len(w.turn)+len(timeout) > 0 })
 	select {
 	case o := <-w.turn:

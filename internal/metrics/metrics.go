@@ -24,6 +24,16 @@ var (
 	waiters          = describe("waiters", "Requests that are waiting in a queue.")
 	policies         = describe("policies", "Policies in force.")
 	invalidPolicies  = describe("invalid_policies", "Policies, or policy files, whose latest version is not valid.")
+	nearLimit        = describe("near_limit_total", "Allowed requests that left their partition a fifth of the limit or less.", "policy", "limit")
+	queueDepth       = describe("queue_depth", "Requests that are waiting for a limit.", "policy", "limit")
+	unknownPolicies  = describe("unknown_policies_total", "Times that a request's route named an unknown policy, refused or not.")
+	untrustedProxy   = describe("untrusted_proxy", "1 while a policy counts a proxy's address in place of its clients'.", "policy")
+
+	leases         = describe("leases", "Permits that leases hold in this replica's memory.")
+	leasesExpired  = describe("leases_expired_total", "Permits whose leases timed out in this replica's memory.")
+	leasesGranted  = describe("leases_granted_total", "Permits that this replica leased, in any store.")
+	leasesReleased = describe("leases_released_total", "Permits whose leases came back to this replica, whichever granted them.")
+	leaseSeconds   = describe("lease_seconds_total", "Time for which the released permits were held.")
 
 	tokens    = describe("tokens_total", "Bearer tokens that were checked.", "result")
 	keyErrors = describe("jwks_errors_total", "Failures to fetch an issuer's keys.")
@@ -44,6 +54,7 @@ type Sources struct {
 	Memory     *limiters.Memory
 	Identities *identity.Registry
 	Invalid    func() int
+	Timings    *Timings
 	// These are nil without a shared store.
 	Shared   *valkey.Store
 	Fallback *limiters.Fallback
@@ -53,9 +64,12 @@ type Sources struct {
 func Handler(sources Sources) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		collector(sources),
+		collector(sources), sources.Timings.check, sources.Timings.wait,
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if sources.Shared != nil {
+		registry.MustRegister(sources.Timings.store)
+	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
@@ -64,6 +78,8 @@ type collector Sources
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		checks, decisions, expressionErrors, partitions, dropped, waiters, policies, invalidPolicies,
+		nearLimit, queueDepth, unknownPolicies, untrustedProxy,
+		leases, leasesExpired, leasesGranted, leasesReleased, leaseSeconds,
 		tokens, keyErrors, storeUp, storeErrors, storeFallbacks, storeReplicas,
 	} {
 		out <- d
@@ -76,8 +92,16 @@ func (s scrape) count(d *prometheus.Desc, n uint64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
 }
 
-func (s scrape) gauge(d *prometheus.Desc, n int) {
-	s <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n))
+func (s scrape) gauge(d *prometheus.Desc, n int, labels ...string) {
+	s <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
+}
+
+func (s scrape) flag(d *prometheus.Desc, on bool, labels ...string) {
+	n := 0
+	if on {
+		n = 1
+	}
+	s.gauge(d, n, labels...)
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
@@ -87,23 +111,45 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	inForce := c.Engine.Policies()
 	for _, p := range inForce {
-		out.count(expressionErrors, p.ExemptionErrors(), p.Name(), "")
-		for limit, counts := range p.Counts() {
-			out.count(decisions, counts.Allowed.Load(), p.Name(), limit, "allowed")
-			out.count(decisions, counts.Denied.Load(), p.Name(), limit, "denied")
-			out.count(decisions, counts.ShadowDenied.Load(), p.Name(), limit, "shadow_denied")
-			out.count(expressionErrors, counts.ExpressionErrors.Load(), p.Name(), limit)
-		}
+		collectPolicy(out, p)
 	}
+	for _, q := range c.Engine.QueueDepths() {
+		out.gauge(queueDepth, q.Waiters, q.Policy, q.Limit)
+	}
+	out.count(unknownPolicies, c.Engine.UnknownNames())
 	out.count(dropped, c.Memory.Dropped())
 	out.gauge(partitions, c.Memory.Partitions())
 	out.gauge(waiters, c.Engine.Waiters())
 	out.gauge(policies, len(inForce))
 	out.gauge(invalidPolicies, c.Invalid())
+	c.collectLeases(out)
 	c.collectTokens(out)
 	if c.Shared != nil {
 		c.collectStore(out)
 	}
+}
+
+func collectPolicy(out scrape, p *policy.Policy) {
+	if suspect, known := p.UntrustedProxy(); known {
+		out.flag(untrustedProxy, suspect, p.Name())
+	}
+	out.count(expressionErrors, p.ExemptionErrors(), p.Name(), "")
+	for limit, counts := range p.Counts() {
+		out.count(decisions, counts.Allowed.Load(), p.Name(), limit, "allowed")
+		out.count(decisions, counts.Denied.Load(), p.Name(), limit, "denied")
+		out.count(decisions, counts.ShadowDenied.Load(), p.Name(), limit, "shadow_denied")
+		out.count(nearLimit, counts.NearLimit.Load(), p.Name(), limit)
+		out.count(expressionErrors, counts.ExpressionErrors.Load(), p.Name(), limit)
+	}
+}
+
+func (c collector) collectLeases(out scrape) {
+	inMemory, flow := c.Memory.Leases(), c.Engine.Leases()
+	out.gauge(leases, int(inMemory.Held))
+	out.count(leasesExpired, uint64(inMemory.Expired))
+	out.count(leasesGranted, uint64(flow.Granted.Load()))
+	out.count(leasesReleased, uint64(flow.Released.Load()))
+	out <- prometheus.MustNewConstMetric(leaseSeconds, prometheus.CounterValue, float64(flow.HeldMicroseconds.Load())/1e6)
 }
 
 func (c collector) collectTokens(out scrape) {
@@ -115,11 +161,7 @@ func (c collector) collectTokens(out scrape) {
 }
 
 func (c collector) collectStore(out scrape) {
-	up := 0
-	if c.Shared.Err() == nil {
-		up = 1
-	}
-	out.gauge(storeUp, up)
+	out.flag(storeUp, c.Shared.Err() == nil)
 	out.gauge(storeReplicas, c.Shared.Replicas())
 	out.count(storeFallbacks, c.Fallback.Decisions())
 	for cause, n := range c.Shared.Failures() {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/google/cel-go/common/types/traits"
@@ -38,6 +39,8 @@ type Request struct {
 type Check struct {
 	Request
 	Decision
+	// Waited is the time that the request spent in queues.
+	Waited time.Duration
 
 	// These are worked out when they are first needed.
 	path       cleanedPath
@@ -71,6 +74,7 @@ const maxKept = 16 << 10
 func (c *Check) Reset() {
 	c.Request = Request{Headers: emptied(c.Headers), Context: emptied(c.Context)}
 	c.startOver()
+	c.Waited = 0
 	c.path, c.host, c.client, c.caller, c.metadata = cleanedPath{}, "", client{}, caller{}, nil
 	c.values, c.text = emptied(c.values), emptied(c.text)
 	c.query, c.jar = parsed{fields: emptied(c.query.fields)}, parsed{fields: emptied(c.jar.fields)}

@@ -51,7 +51,10 @@ func (c *Check) selectAll(policies []*Policy) {
 func (e *Engine) logUnknown(c *Check, name, cause string) {
 	if c.trace != nil {
 		c.trace.unknown(name)
-	} else if lease, _ := e.unknownLogs.Acquire(name, 1); lease.Granted() {
+		return
+	}
+	e.unknownNames.Add(1)
+	if lease, _ := e.unknownLogs.Acquire(name, 1); lease.Granted() {
 		e.options.Log.Error("a route names an unknown policy", "policy", strings.Clone(name), "cause", cause,
 			"rootNamespace", e.options.RootNamespace, "refused", !e.options.AllowUnknown)
 	}
@@ -65,10 +68,11 @@ func (c *Check) enter(p *Policy) {
 
 // claim adds the policy's claims to c. It stops at a tier that refuses for a missing key, and returns it.
 func (p *Policy) claim(c *Check) (keyless *tier) {
+	c.enter(p)
 	if c.trace == nil {
 		p.noteReached()
+		c.engine.watchForProxy(c, p)
 	}
-	c.enter(p)
 	c.trace.enterPolicy(c, p)
 	for i, exemption := range p.exempt {
 		if exemption.holds(c, c.trace.counts(p.counts)) {

@@ -3,13 +3,18 @@ package policy
 import (
 	"iter"
 	"sync/atomic"
+
+	"headgate.dev/headgate/limiters"
 )
 
 // Counts is what a limit has done. It lasts as long as the limit keeps its name.
 type Counts struct {
 	Allowed, Denied, ShadowDenied atomic.Uint64
 	ExpressionErrors              atomic.Uint64
+	// NearLimit is those of Allowed that left their partition little room.
+	NearLimit atomic.Uint64
 
+	logged  denialSample
 	reached atomic.Bool // only in a policy's own counts
 }
 
@@ -35,6 +40,34 @@ func (p *Policy) Counts() iter.Seq2[string, *Counts] {
 			}
 		}
 	}
+}
+
+// QueueDepth is the number of requests that wait for a limit, over all its partitions.
+type QueueDepth struct {
+	Policy, Limit string
+	Waiters       int
+}
+
+// QueueDepths returns the depth of each limit that has a queue.
+func (e *Engine) QueueDepths() (depths []QueueDepth) {
+	waiters := e.gate.WaitersByRule()
+	for _, p := range e.Policies() {
+		for _, l := range p.limits {
+			if l.queues {
+				depths = append(depths, QueueDepth{p.name, l.name, l.waiters(waiters)})
+			}
+		}
+	}
+	return depths
+}
+
+func (l *limit) waiters(byRule map[limiters.ID]int) (n int) {
+	for _, t := range l.tiers {
+		if t.rule != nil {
+			n += byRule[t.rule.Key()]
+		}
+	}
+	return n
 }
 
 // inherit carries counts over from the policy's last spec. No request may have seen p yet.

@@ -65,7 +65,7 @@ func (c *Check) conclude(granted bool) {
 		if !claim.Fits {
 			c.noteRefusal(t, claim.Partition)
 		} else if granted && c.trace == nil {
-			l.counts.Allowed.Add(1)
+			c.noteAllowed(l, claim)
 		}
 		if claim.Refuses() && c.Answer == nil {
 			// Another policy's balance would only mislead.
@@ -111,6 +111,20 @@ func hasLessLeft(a, b *limiters.Claim) bool {
 	return a.Reset > b.Reset
 }
 
+// nearLimitDivisor says that a partition is near its limit with a fifth of it left, or less.
+const nearLimitDivisor = 5
+
+func (c *Check) noteAllowed(l *limit, claim *limiters.Claim) {
+	l.counts.Allowed.Add(1)
+	// While the store fails, what is left is of this replica's share, and says nothing of the limit.
+	if claim.Remaining <= claim.Rule.Limit()/nearLimitDivisor && !claim.FellBack() {
+		l.counts.NearLimit.Add(1)
+	}
+	if claim.Leased() {
+		c.engine.leases.Granted.Add(claim.Cost)
+	}
+}
+
 func (c *Check) noteRefusal(t *tier, partition limiters.ID) {
 	denial, count := &c.Denial, &t.limit.counts.Denied
 	if t.limit.shadow {
@@ -122,6 +136,7 @@ func (c *Check) noteRefusal(t *tier, partition limiters.ID) {
 	if c.trace == nil {
 		count.Add(1)
 		c.engine.top.note(c, t, partition)
+		c.engine.logRefusal(t, partition)
 	}
 }
 

@@ -27,6 +27,8 @@ type Options struct {
 	TrustedProxies *netipx.IPSet
 	// AllowUnknown ignores a policy name that is not known, and does not refuse the request.
 	AllowUnknown bool
+	// Live says that the requests are real traffic, so that denials are logged and untrusted proxies noticed.
+	Live bool
 	// MaxWaiters caps the requests that wait. A partition may take half of the
 	// places and a namespace three quarters. It must be at least 1.
 	MaxWaiters int
@@ -46,14 +48,18 @@ var unknownNameLogs = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Windo
 
 // Engine decides requests by the policies in force. It is safe for concurrent use.
 type Engine struct {
-	options     Options
-	gate        *limiters.Gate
-	set         atomic.Pointer[set]
-	unknownLogs *limiters.Partitioned[string]
-	errorLog    rate.Sometimes
-	settling    errgroup.Group
-	top         top
-	verdicts    [verdictCount]atomic.Uint64
+	options      Options
+	gate         *limiters.Gate
+	set          atomic.Pointer[set]
+	unknownLogs  *limiters.Partitioned[string]
+	errorLog     rate.Sometimes
+	settling     errgroup.Group
+	top          top
+	denials      denialLog
+	proxyLog     rate.Sometimes
+	verdicts     [verdictCount]atomic.Uint64
+	unknownNames atomic.Uint64
+	leases       LeaseFlow
 }
 
 // NewEngine returns an engine with no policies.
@@ -61,6 +67,8 @@ func NewEngine(options Options) *Engine {
 	e := &Engine{
 		options:  options,
 		errorLog: rate.Sometimes{Interval: logInterval},
+		proxyLog: rate.Sometimes{Interval: proxyLogInterval},
+		denials:  newDenialLog(),
 		gate: limiters.NewGate(options.Store, limiters.GateOptions{
 			MaxWaiters:          options.MaxWaiters,
 			MaxGroupWaiters:     max(options.MaxWaiters*3/4, 1),
@@ -145,7 +153,9 @@ func (e *Engine) ask(ctx context.Context, c *Check) (limiters.Verdict, error) {
 
 func (e *Engine) askGate(ctx context.Context, c *Check) (limiters.Verdict, error) {
 	if c.trace == nil {
-		return e.gate.Wait(ctx, c.claims)
+		verdict, err := e.gate.Wait(ctx, c.claims)
+		c.Waited += verdict.Waited
+		return verdict, err
 	}
 	verdict, err := e.gate.Peek(ctx, c.claims)
 	c.trace.Waits = err == nil && limiters.MayWait(c.claims)
@@ -171,25 +181,7 @@ func (e *Engine) Undo(ctx context.Context, c *Check) error {
 	if c.Verdict != Allowed {
 		return nil
 	}
-	return e.gate.Refund(ctx, c.claims)
-}
-
-// Release ends the leases that a [Decision.Ticket] names.
-func (e *Engine) Release(ctx context.Context, ticket string) error {
-	return withTicket(ctx, ticket, e.gate.Refund)
-}
-
-// Renew restarts the timeouts of the leases that a [Decision.Ticket] names.
-func (e *Engine) Renew(ctx context.Context, ticket string) error {
-	return withTicket(ctx, ticket, e.gate.Renew)
-}
-
-func withTicket(ctx context.Context, ticket string, apply func(context.Context, []limiters.Claim) error) error {
-	claims, err := limiters.ParseTicket(ticket)
-	if err != nil {
-		return err
-	}
-	return apply(ctx, claims)
+	return e.refund(ctx, c.claims, 0)
 }
 
 // Drain answers the requests that are waiting, and lets no more wait.
@@ -203,6 +195,9 @@ func (e *Engine) Policies() []*Policy { return e.set.Load().all }
 
 // Checks returns how many requests have had this verdict.
 func (e *Engine) Checks(v Verdict) uint64 { return e.verdicts[v].Load() }
+
+// UnknownNames returns how often a request's route has named a policy that is not known, refused or not.
+func (e *Engine) UnknownNames() uint64 { return e.unknownNames.Load() }
 
 // Waiters returns the number of requests that are waiting.
 func (e *Engine) Waiters() int { return e.gate.Waiters() }

@@ -14,6 +14,7 @@ type limit struct {
 	policy         *Policy
 	name           string
 	shadow         bool
+	queues         bool   // it, or an override, has a queue
 	when           *match // nil: always
 	ifMissing      v1alpha1.IfMissing
 	cost           int64
@@ -71,6 +72,7 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 		l.when = c.match(at.Child("when"), spec.When, forLimit)
 	}
 	own := counting{by: c.keys(at.Child("by"), spec.By), queue: c.queue(at.Child("queue"), spec.Queue, p)}
+	l.queues = spec.Queue != nil
 	rule := c.rule(at, &spec.Algorithm, l, "", own)
 	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{limit: l, by: own.by, rule: rule})
 	if l.finalCost != nil && spec.Concurrency != nil && len(spec.Overrides) == 0 {
@@ -113,7 +115,7 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 			own.by = c.keys(at.Child("by"), spec.By)
 		}
 		if spec.Queue != nil {
-			own.queue = c.queue(at.Child("queue"), spec.Queue, l.policy)
+			own.queue, l.queues = c.queue(at.Child("queue"), spec.Queue, l.policy), true
 		}
 		tiers = append(tiers, tier{l, spec.Name, when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
 	}

@@ -27,7 +27,8 @@ type Policy struct {
 	onStoreFailure limiters.FailureMode
 	balanceHeaders bool
 	limits         []*limit
-	counts         *Counts // of the exemptions
+	counts         *Counts     // of the exemptions
+	watch          *proxyWatch // nil: no key is the client's address
 }
 
 // Name returns "namespace/name".
@@ -89,5 +90,6 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 	if len(c.faults) > 0 {
 		return nil, c.faults
 	}
+	p.watch = newProxyWatch(p.limits)
 	return p, nil
 }

@@ -16,6 +16,7 @@ import (
 	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/internal/metrics"
 	"headgate.dev/headgate/internal/policy"
+	"headgate.dev/headgate/internal/tracing"
 	"headgate.dev/headgate/limiters"
 	"headgate.dev/headgate/limiters/valkey"
 )
@@ -33,7 +34,7 @@ type gatedSource interface{ Ready() bool }
 
 // Options configures [Run].
 type Options struct {
-	// Options is the engine's. Run sets its Store and Identities.
+	// Options is the engine's. Run sets its Store, Identities and Live.
 	policy.Options
 	// OpenSource returns a source that passes each whole set of policies to publish, one call at a time.
 	OpenSource    func(publish func([]*policy.Policy), stores Stores) (Source, error)
@@ -62,12 +63,18 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer keepHeapRoom()()
-	counts := metrics.Sources{Shared: options.Shared}
+	tracer, stopTracing, err := tracing.Start(ctx, options.Log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	counts := metrics.Sources{Shared: options.Shared, Timings: metrics.NewTimings()}
 	counts.Memory = limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: options.MaxPartitions})
-	options.Store = counts.Memory
+	options.Store, options.Live = counts.Memory, true
 	if options.Shared != nil {
 		counts.Fallback = limiters.NewFallback(limiters.NewRefusalCache(options.Shared), counts.Memory, options.Shared.Replicas)
 		options.Store = counts.Fallback
+		options.Shared.ObserveRoundTrips(counts.Timings.Store)
 	}
 	options.Identities = identity.NewRegistry(nil, options.Log)
 	defer options.Identities.Close()
@@ -92,17 +99,17 @@ func Run(ctx context.Context, options Options) error {
 	group.Go(func() error {
 		return s.serveHTTP(support, "metrics", s.MetricsListen, s.probes(metrics.Handler(counts)))
 	})
-	group.Go(func() error { return s.serveHTTP(support, "admin", s.AdminListen, profiles()) })
+	group.Go(func() error { return s.serveAdmin(support) })
 	group.Go(func() error {
 		defer stopSupport()
-		return s.serveChecks(ctx)
+		return s.serveChecks(ctx, authz.Instruments{Latency: counts.Timings.Check, Wait: counts.Timings.Wait, Tracer: tracer})
 	})
 	return group.Wait()
 }
 
 // serveChecks listens only once the policies are loaded. Until then Envoy's
 // connections are refused, and it tries another replica.
-func (s *server) serveChecks(ctx context.Context) error {
+func (s *server) serveChecks(ctx context.Context, instruments authz.Instruments) error {
 	select {
 	case <-s.loaded:
 	case <-ctx.Done():
@@ -117,7 +124,7 @@ func (s *server) serveChecks(ctx context.Context) error {
 	if s.tls != nil {
 		listener = tls.NewListener(listener, s.tls)
 	}
-	checks := authz.NewServer(s.engine, s.Log)
+	checks := authz.NewServer(s.engine, s.Log, instruments)
 	failed := make(chan error, 1)
 	go func() { failed <- checks.Serve(listener) }()
 	s.serving.Store(true)

@@ -123,6 +123,9 @@ func (w *worker) sendBatch(ctx context.Context) (failure error) {
 	w.roll.busy = w.roll.busy || len(w.batch.requests) > 0
 	p := &w.plan
 	p.make(&w.batch)
+	if len(p.unanswered) > 0 {
+		defer w.store.noteRoundTrip(time.Now())
+	}
 	for try := 1; len(p.unanswered) > 0 && failure == nil; try++ {
 		if try > 2 { // the second may be only for the script's source
 			time.Sleep(migrationPause)

@@ -42,6 +42,7 @@ type Store struct {
 	tried     chan struct{} // closed once the first connection has succeeded or failed
 	isCluster atomic.Bool   // written under mu
 	replicas  atomic.Int64
+	observer  atomic.Pointer[func(time.Duration)]
 
 	mu       sync.Mutex
 	down     error // nil while the store is in use
@@ -133,6 +134,15 @@ func (s *Store) Failures() map[Cause]uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return maps.Clone(s.failures)
+}
+
+// ObserveRoundTrips has observe told how long each batch took, failed ones too. It must be quick, as the next batch waits for it.
+func (s *Store) ObserveRoundTrips(observe func(time.Duration)) { s.observer.Store(&observe) }
+
+func (s *Store) noteRoundTrip(began time.Time) {
+	if observe := s.observer.Load(); observe != nil {
+		(*observe)(time.Since(began))
+	}
 }
 
 // Do implements [limiters.Store]. It does not heed ctx: a call ends by [Options.Timeout],

@@ -1,0 +1,62 @@
+package policy
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"headgate.dev/headgate/limiters"
+)
+
+// LeaseFlow is the leases that have passed through this engine, each counted once for each of its permits.
+// With a shared store, one replica may grant a lease and another release it, so only their sums compare.
+type LeaseFlow struct {
+	Granted, Released atomic.Int64
+	// HeldMicroseconds adds up how long the released ones were held.
+	HeldMicroseconds atomic.Int64
+}
+
+// Leases returns the engine's counts of leases.
+func (e *Engine) Leases() *LeaseFlow { return &e.leases }
+
+// Release ends the leases that a [Decision.Ticket] names.
+func (e *Engine) Release(ctx context.Context, ticket string) error {
+	return e.ReleaseAfter(ctx, ticket, 0)
+}
+
+// ReleaseAfter is [Engine.Release] for a caller who knows how long they were held.
+func (e *Engine) ReleaseAfter(ctx context.Context, ticket string, held time.Duration) error {
+	claims, err := limiters.ParseTicket(ticket)
+	if err != nil {
+		return err
+	}
+	return e.refund(ctx, claims, held)
+}
+
+// Renew restarts the timeouts of the leases that a [Decision.Ticket] names.
+func (e *Engine) Renew(ctx context.Context, ticket string) error {
+	claims, err := limiters.ParseTicket(ticket)
+	if err != nil {
+		return err
+	}
+	return e.gate.Renew(ctx, claims)
+}
+
+func (e *Engine) refund(ctx context.Context, claims []limiters.Claim, held time.Duration) error {
+	permits := leasedPermits(claims)
+	if err := e.gate.Refund(ctx, claims); err != nil {
+		return err
+	}
+	e.leases.Released.Add(permits)
+	e.leases.HeldMicroseconds.Add(permits * held.Microseconds())
+	return nil
+}
+
+func leasedPermits(claims []limiters.Claim) (permits int64) {
+	for i := range claims {
+		if claims[i].Leased() {
+			permits += claims[i].Cost
+		}
+	}
+	return permits
+}
