@@ -26,6 +26,39 @@ func (g *Gate) Reset(ctx context.Context, rule *Rule, partition *ID) (int, error
 	return reset(ctx, g.store, rule, partition)
 }
 
+// ResetLocal is for a process whose shared store another has just reset. It clears only
+// what this one counted during outages and its remembered refusals, and serves those who were waiting.
+func (g *Gate) ResetLocal(ctx context.Context, rule *Rule, partition *ID) (removed int, err error) {
+	defer g.serveAll()
+	if fallback, ok := g.store.(*Fallback); ok {
+		removed, err = fallback.local.Reset(ctx, rule, partition)
+	}
+	if cache := refusalCacheOf(g.store); cache != nil {
+		cache.forgetAll()
+	}
+	return removed, err
+}
+
+// Recheck asks the store again on behalf of each queue. A reset by another process tells
+// this one nothing, so one that shares a store calls it from time to time.
+func (g *Gate) Recheck() {
+	cache := refusalCacheOf(g.store)
+	for _, q := range g.allQueues() {
+		if cache != nil {
+			cache.forgetCounter(q.counter)
+		}
+		q.serve()
+	}
+}
+
+func refusalCacheOf(store Store) *RefusalCache {
+	if fallback, ok := store.(*Fallback); ok {
+		store = fallback.store
+	}
+	cache, _ := store.(*RefusalCache)
+	return cache
+}
+
 // Reset implements [Resetter]. For a whole rule it looks at every counter, a shard at a time.
 func (m *Memory) Reset(_ context.Context, rule *Rule, partition *ID) (removed int, _ error) {
 	if partition != nil {
@@ -71,10 +104,21 @@ func (f *Fallback) Reset(ctx context.Context, rule *Rule, partition *ID) (int, e
 
 // Reset implements [Resetter]. It forgets all that it remembers.
 func (r *RefusalCache) Reset(ctx context.Context, rule *Rule, partition *ID) (int, error) {
-	removed, err := reset(ctx, r.store, rule, partition)
+	defer r.forgetAll()
+	return reset(ctx, r.store, rule, partition)
+}
+
+func (r *RefusalCache) forgetAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.refunds.Add(1)
 	r.newer, r.older = nil, nil
-	return removed, err
+	r.size.Store(0)
+}
+
+func (r *RefusalCache) forgetCounter(counter ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.newer, counter)
+	delete(r.older, counter)
 }

@@ -50,6 +50,7 @@ An Envoy route asks for it with the ext_authz context extension "policy: api".`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newValidateCommand(), newWireCommand(), newChartCommand())
+	root.AddCommand(newExplainCommand(), newTopCommand(), newInspectCommand(), newResetCommand())
 	return root
 }
 

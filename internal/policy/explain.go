@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"headgate.dev/headgate/api/v1alpha1"
 	"headgate.dev/headgate/limiters"
 )
 
@@ -40,14 +41,18 @@ type LimitTrace struct {
 	Overrides []OverrideTrace
 	Unlimited bool
 
+	// Key is in the order of `by`.
 	Key []KeyPart
 	// KeyMissing and KeyUnclear say why the request is in the shared partition, is skipped or gets 400.
 	KeyMissing, KeyUnclear bool
+	// KeyRequired says that the limit refuses because the key is missing.
+	KeyRequired bool
 	// Claim is nil if the request is not counted. Its figures are from before any charge.
 	Claim *limiters.Claim
 	// ExpressionErrors counts the expressions that failed.
 	ExpressionErrors uint64
 
+	limit  *limit
 	counts Counts
 }
 
@@ -72,6 +77,7 @@ func (e *Engine) Explain(ctx context.Context, c *Check) (*Explanation, error) {
 	for _, p := range t.Policies {
 		for _, l := range p.Limits {
 			l.ExpressionErrors = l.counts.ExpressionErrors.Load()
+			l.KeyRequired = l.KeyMissing && l.limit.ifMissing == v1alpha1.IfMissingDeny
 		}
 	}
 	return &t.Explanation, nil
@@ -125,7 +131,7 @@ func (t *trace) exempted(index int) {
 func (t *trace) enterLimit(l *limit) {
 	if t != nil {
 		p := t.Policies[len(t.Policies)-1]
-		t.limit, t.mismatch = &LimitTrace{Name: l.name, Shadow: l.shadow}, ""
+		t.limit, t.mismatch = &LimitTrace{Name: l.name, Shadow: l.shadow, limit: l}, ""
 		p.Limits = append(p.Limits, t.limit)
 	}
 }
@@ -157,7 +163,10 @@ func (t *trace) unlimited() {
 
 func (t *trace) keyPart(k *key, value string, ok bool) {
 	if t != nil {
-		t.limit.Key = append(t.limit.Key, KeyPart{k.identity, strings.Clone(value)})
+		for len(t.limit.Key) <= k.position {
+			t.limit.Key = append(t.limit.Key, KeyPart{})
+		}
+		t.limit.Key[k.position] = KeyPart{k.identity, strings.Clone(value)}
 		t.limit.KeyMissing, t.limit.KeyUnclear = t.limit.KeyMissing || ok && value == "", t.limit.KeyUnclear || !ok
 	}
 }

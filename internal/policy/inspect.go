@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -42,13 +44,30 @@ type Counter struct {
 // ErrNotFound is wrapped by the error for a selector that picks nothing.
 var ErrNotFound = errors.New("not found")
 
+// Find returns the policy in force with this name, which may be a bare one in the root namespace.
+func (e *Engine) Find(name string) (*Policy, error) {
+	if p := e.set.Load().byName[name]; p != nil {
+		return p, nil
+	}
+	if !strings.Contains(name, "/") {
+		name = e.options.RootNamespace + "/" + name
+	}
+	return nil, fmt.Errorf("the policy %q was %w", name, ErrNotFound)
+}
+
 // Inspect returns the balances that s picks, and charges nothing. With no key, those are the
 // shared partitions. A limit with no key is always among them, as it holds every client back.
 func (e *Engine) Inspect(ctx context.Context, s Selector) (counters []Counter, err error) {
-	tiers, err := e.pick(s)
+	tiers, err := e.pick(&s)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(tiers, (*tier).keyed) && !slices.ContainsFunc(tiers, s.fits) {
+		return nil, noSuchKey(tiers)
+	}
 	for _, t := range tiers {
 		partition, ok := t.partitionOf(&s)
-		if !ok && len(t.by) > 0 {
+		if !ok && t.keyed() {
 			continue
 		}
 		claims := []limiters.Claim{{Rule: t.rule, Partition: partition, Shadow: true}}
@@ -61,45 +80,74 @@ func (e *Engine) Inspect(ctx context.Context, s Selector) (counters []Counter, e
 			Size: t.rule.Limit(), Used: c.State.Used, Remaining: c.Remaining, Reset: c.Reset, Unchecked: c.FellBack(),
 		})
 	}
-	return counters, err
+	return counters, nil
 }
 
-// Reset clears the counters that s picks, and returns how many were in use. With a key, it leaves
+// Reach is how far a reset goes.
+type Reach uint8
+
+const (
+	// Everywhere includes the store.
+	Everywhere Reach = iota
+	// BesideStore is for a shared store that another replica has just reset. To do
+	// that twice would also forgive the requests that passed in between.
+	BesideStore
+)
+
+// Reset clears the counters that s picks, logs it, and returns how many were in use. With a key, it leaves
 // alone the limits that all clients share. With none, it clears every partition of the limit that s names.
-func (e *Engine) Reset(ctx context.Context, s Selector) (cleared int, err error) {
+func (e *Engine) Reset(ctx context.Context, s Selector, reach Reach) (cleared int, err error) {
 	if !s.hasKey() && s.Limit == "" {
 		return 0, errors.New("give a key, a partition or a limit to reset")
 	}
-	tiers, err := e.pick(s)
+	tiers, err := e.pick(&s)
 	if err != nil {
 		return 0, err
 	}
-	picked := false
+	if s.hasKey() && !slices.ContainsFunc(tiers, s.fits) {
+		return 0, noSuchKey(tiers)
+	}
+	// A store that has failed does not stop the rest, as each tier has a count in memory to clear.
 	for _, t := range tiers {
-		var only *limiters.ID
-		if partition, ok := t.partitionOf(&s); s.hasKey() && !ok {
-			continue
-		} else if s.hasKey() {
-			only = &partition
-		}
-		n, err := e.gate.Reset(ctx, t.rule, only)
-		if cleared, picked = cleared+n, true; err != nil {
-			return cleared, err
+		if s.fits(t) {
+			n, failure := e.resetTier(ctx, t, &s, reach)
+			cleared, err = cleared+n, cmp.Or(err, failure)
 		}
 	}
-	if !picked {
-		return 0, fmt.Errorf("a limit of %s with such a key: %w", s.Policy, ErrNotFound)
-	}
-	return cleared, nil
+	return cleared, err
 }
 
-func (e *Engine) pick(s Selector) (tiers []*tier, err error) {
-	p := e.set.Load().byName[s.Policy]
-	if p == nil {
-		return nil, fmt.Errorf("the policy %q: %w", s.Policy, ErrNotFound)
+func (e *Engine) resetTier(ctx context.Context, t *tier, s *Selector, reach Reach) (int, error) {
+	var only *limiters.ID
+	logged := "all"
+	if s.hasKey() {
+		partition, _ := t.partitionOf(s)
+		only, logged = &partition, partition.String()
+	}
+	reset := e.gate.Reset
+	if reach == BesideStore {
+		reset = e.gate.ResetLocal
+	}
+	cleared, err := reset(ctx, t.rule, only)
+	log := e.options.Log.With("policy", t.limit.policy.name, "limit", t.limit.name, "override", t.override, "partition", logged, "cleared", cleared)
+	if err != nil {
+		log.Error("a reset failed", "error", err)
+	} else {
+		log.Warn("an operator reset a limit")
+	}
+	return cleared, err
+}
+
+// Recheck lets the requests that wait benefit from a reset that another replica made in the shared store.
+func (e *Engine) Recheck() { e.gate.Recheck() }
+
+func (e *Engine) pick(s *Selector) (tiers []*tier, err error) {
+	p, err := e.Find(s.Policy)
+	if err != nil {
+		return nil, err
 	}
 	if s.Limit != "" && !slices.ContainsFunc(p.limits, func(l *limit) bool { return l.name == s.Limit }) {
-		return nil, fmt.Errorf("the limit %q in %s: %w", s.Limit, p.name, ErrNotFound)
+		return nil, fmt.Errorf("the limit %q was %w in %s", s.Limit, ErrNotFound, p.name)
 	}
 	for _, l := range p.limits {
 		for i := range l.tiers {
@@ -110,6 +158,22 @@ func (e *Engine) pick(s Selector) (tiers []*tier, err error) {
 		}
 	}
 	return tiers, nil
+}
+
+// noSuchKey says what the keys are. It does not repeat the one that was given, which may be a secret.
+func noSuchKey(tiers []*tier) error {
+	var keys []string
+	for _, t := range tiers {
+		keys = append(keys, fmt.Sprintf("%s counts by %v", path.Join(t.limit.name, t.override), t.sources()))
+	}
+	return fmt.Errorf("a limit with such a key was %w; give one value for each entry of `by`: %s", ErrNotFound, strings.Join(keys, ", "))
+}
+
+func (t *tier) keyed() bool { return len(t.by) > 0 }
+
+func (s *Selector) fits(t *tier) bool {
+	_, ok := t.partitionOf(s)
+	return ok
 }
 
 // partitionOf returns the partition that s names, or the shared one and false if the tier can have no such key.

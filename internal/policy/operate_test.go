@@ -30,7 +30,7 @@ func TestExplainSaysWhyAndChangesNothing(t *testing.T) {
 	p := e.Policies[0]
 	writes, all, client := p.Limits[0], p.Limits[1], p.Limits[2]
 	got := fmt.Sprint(Verdicts[e.Verdict], " ", p.Because, " ", p.ClientIP, " ", writes.Mismatch, " ", all.Claim.Remaining, client.Overrides, client.Key, client.Claim.Fits)
-	if want := "denied route 192.0.2.1 methods 99999 [{gold hasHeaders}] [{clientIP:24,64 192.0.2.0} {header:key k}] false"; got != want {
+	if want := "denied route 192.0.2.1 methods 99999 [{gold hasHeaders}] [{header:key k} {clientIP:24,64 192.0.2.0}] false"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if e, _ = f.Explain(t.Context(), &Check{Request: get("/healthz")}); e.Policies[0].Exempt != 0 {
@@ -64,7 +64,7 @@ func TestInspectAndReset(t *testing.T) {
 			}
 		}
 		reset := func(s Selector, want int) {
-			if cleared, err := f.Reset(t.Context(), s); err != nil || cleared != want {
+			if cleared, err := f.Reset(t.Context(), s, Everywhere); err != nil || cleared != want {
 				t.Errorf("%+v cleared %d (%v), want %d", s, cleared, err, want)
 			}
 		}
@@ -76,7 +76,7 @@ func TestInspectAndReset(t *testing.T) {
 			t.Errorf("the limit for all has %d used, want 4", got)
 		}
 		for _, s := range []Selector{{Policy: "nope", Limit: "all"}, {Policy: "api", Limit: "nope"}, {Policy: "api", Key: []string{"a"}}} {
-			if _, err := f.Reset(t.Context(), s); !errors.Is(err, ErrNotFound) {
+			if _, err := f.Reset(t.Context(), s, Everywhere); !errors.Is(err, ErrNotFound) {
 				t.Errorf("%+v: %v", s, err)
 			}
 		}

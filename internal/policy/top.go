@@ -113,12 +113,22 @@ func (e *topEntry) show(c *Check, by *tier) {
 		if k := &by.by[i]; k.public {
 			value, _ = k.read(c, nil)
 		}
-		for _, b := range []byte(value[:min(len(value), maxShownKey/len(by.by)-1)]) {
-			shown = append(shown, max(b, partSeparator+1))
-		}
-		shown = append(shown, partSeparator)
+		shown = append(appendCut(shown, value, maxShownKey/len(by.by)-1), partSeparator)
 	}
 	e.shownSize = uint8(len(shown))
+}
+
+// appendCut appends at most room bytes. It marks a cut, so that nobody takes what is left for the key.
+func appendCut(shown []byte, value string, room int) []byte {
+	mark := ""
+	if len(value) > room {
+		mark = "..."
+		value = value[:room-len(mark)]
+	}
+	for i := range len(value) {
+		shown = append(shown, max(value[i], partSeparator+1))
+	}
+	return append(shown, mark...)
 }
 
 func (e *topEntry) report() Refused {

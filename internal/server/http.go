@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/http/pprof"
 	"time"
+
+	"headgate.dev/headgate/internal/admin"
 )
 
 func (s *server) serveHTTP(ctx context.Context, name, address string, handler http.Handler) error {
@@ -42,10 +43,27 @@ func (s *server) probes(metrics http.Handler) http.Handler {
 	return mux
 }
 
-func profiles() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("/debug/pprof/", pprof.Index)
-	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	return mux
+// recheckInterval is how long a request may go on waiting after another replica has reset its counter.
+const recheckInterval = 500 * time.Millisecond
+
+func (s *server) serveAdmin(ctx context.Context) error {
+	store := ""
+	if s.Shared != nil {
+		store = s.Shared.Name()
+		go s.followResets(ctx)
+	}
+	return s.serveHTTP(ctx, "admin", s.AdminListen, admin.Handler(s.engine, store))
+}
+
+// followResets asks the store nothing while nobody waits.
+func (s *server) followResets(ctx context.Context) {
+	ticks := time.Tick(recheckInterval)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			s.engine.Recheck()
+		}
+	}
 }

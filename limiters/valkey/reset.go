@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/url"
 	"strings"
 
 	valkeygo "github.com/valkey-io/valkey-go"
@@ -13,6 +14,16 @@ import (
 
 // scanCount is how many keys a step of a scan looks at, so that it does not hold up the store.
 const scanCount = 1000
+
+// Name is the same for stores with the same URL and prefix, and so the same counters. It holds no user or password.
+func (s *Store) Name() string {
+	address, err := url.Parse(s.options.URL)
+	if err != nil {
+		return s.options.Prefix
+	}
+	address.User, address.Fragment = nil, s.options.Prefix
+	return address.String()
+}
 
 // Reset implements [limiters.Resetter]. It uses a connection of its own, and for a whole rule scans every key.
 func (s *Store) Reset(ctx context.Context, rule *limiters.Rule, partition *limiters.ID) (int, error) {
@@ -28,7 +39,7 @@ func (s *Store) reset(ctx context.Context, rule limiters.ID, partition *limiters
 	if err != nil {
 		return 0, err
 	}
-	client, err := valkeygo.NewClient(option)
+	client, err := openClient(ctx, option)
 	if err != nil {
 		return 0, err
 	}
