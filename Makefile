@@ -34,7 +34,7 @@ test: test-unit test-e2e test-wire ## Run every test, with the race detector
 
 # The race detector allocates, so the tests that count allocations get a pass without it.
 test-unit: ## Run the tests of each package
-	@hack/tools.sh go cc etcd helm kube-apiserver valkey-server
+	@hack/tools.sh go cc etcd helm kube-apiserver promtool valkey-server
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -Ev '/test(/wire)?$$')
 	CGO_ENABLED=1 go test -run 'Alloc|Heap' $$(go list ./... | grep -Ev '/test(/wire)?$$')
 

@@ -21,6 +21,7 @@ pin() {
     shellcheck)          set -- conda shellcheck                              0.11.0 '--version'              'version: 0\.11\.' ;;
     selene)              set -- conda selene                                  0.29.0 '--version'              'selene 0\.29\.' ;;
     lua-language-server) set -- conda lua-language-server                     3.17.1 '--version'              '^3\.17\.' ;;
+    promtool)            set -- deb   prometheus                              2.42.0 '--version'              'version (2\.[4-9][0-9]|3)\.' ;;
     egctl)               set -- go    github.com/envoyproxy/gateway/cmd/egctl v1.9.1 'version --remote=false' 'v1\.9\.1$' ;;
     *) die "no tool is called $1" ;;
   esac
@@ -56,6 +57,19 @@ install_with_conda() {
   need micromamba "installing $1 needs micromamba. Get it with 'brew install micromamba' or as its manual says (https://mamba.readthedocs.io), or put $1 $version on PATH"
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$package=$version" >/dev/null
   found=$prefix/bin/$1
+}
+
+# Unpacks the package, with package lists of its own, and so needs no root. The pin is Debian 12's. A release
+# that lacks it gives its own version, which later ones put in a package named after the tool.
+install_with_deb() {
+  need apt-get "installing $1 needs Debian or Ubuntu. Elsewhere, put $1 $version or newer on PATH, as with 'brew install $package'"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$prefix/apt" -o "Dir::Cache=$prefix/apt" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$prefix/apt/partial"
+  "${apt[@]}" update
+  (cd "$prefix/apt" && { "${apt[@]}" download "$package=$version*" || "${apt[@]}" download "$1" || "${apt[@]}" download "$package"; })
+  dpkg-deb --fsys-tarfile "$prefix"/apt/*.deb | tar -x -C "$prefix" "./usr/bin/$1"
+  rm -rf "$prefix/apt"
+  found=$prefix/usr/bin/$1
 }
 
 install_with_go() {

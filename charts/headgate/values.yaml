@@ -134,6 +134,22 @@ serviceMonitor:
   labels: {}
   interval: 30s
 
+# The alerts of docs/monitoring.md. Needs the Prometheus operator's CRDs.
+prometheusRule:
+  enabled: false
+  # The labels by which your Prometheus picks PrometheusRules.
+  labels: {}
+  # Picks this release's series, as 'job="limits"'. By default, those that serviceMonitor gives.
+  matchers: ""
+  # Alerts to leave out, as [HeadgateSlowChecks].
+  disabled: []
+
+# A ConfigMap with a Grafana dashboard.
+dashboard:
+  enabled: false
+  # The labels by which Grafana's sidecar picks ConfigMaps.
+  labels: {grafana_dashboard: "1"}
+
 # Closes Headgate's ports to all but these peers, and Valkey's to all but Headgate. The webhook's
 # port stays open, as the API server's address cannot be known here. Egress is not limited.
 networkPolicy:
