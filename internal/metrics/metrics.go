@@ -149,7 +149,7 @@ func (c collector) collectLeases(out scrape) {
 	out.count(leasesExpired, uint64(inMemory.Expired))
 	out.count(leasesGranted, uint64(flow.Granted.Load()))
 	out.count(leasesReleased, uint64(flow.Released.Load()))
-	out <- prometheus.MustNewConstMetric(leaseSeconds, prometheus.CounterValue, float64(flow.HeldMicroseconds.Load())/1e6)
+	out <- prometheus.MustNewConstMetric(leaseSeconds, prometheus.CounterValue, flow.HeldSeconds())
 }
 
 func (c collector) collectTokens(out scrape) {

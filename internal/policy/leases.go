@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,8 +13,23 @@ import (
 // With a shared store, one replica may grant a lease and another release it, so only their sums compare.
 type LeaseFlow struct {
 	Granted, Released atomic.Int64
-	// HeldMicroseconds adds up how long the released ones were held.
-	HeldMicroseconds atomic.Int64
+
+	mu          sync.Mutex
+	heldSeconds float64 // with large costs, an integer would overflow
+}
+
+// HeldSeconds returns how long the released ones were held, in all.
+func (f *LeaseFlow) HeldSeconds() float64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.heldSeconds
+}
+
+func (f *LeaseFlow) noteReleased(permits int64, held time.Duration) {
+	f.Released.Add(permits)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.heldSeconds += float64(permits) * held.Seconds()
 }
 
 // Leases returns the engine's counts of leases.
@@ -47,8 +63,7 @@ func (e *Engine) refund(ctx context.Context, claims []limiters.Claim, held time.
 	if err := e.gate.Refund(ctx, claims); err != nil {
 		return err
 	}
-	e.leases.Released.Add(permits)
-	e.leases.HeldMicroseconds.Add(permits * held.Microseconds())
+	e.leases.noteReleased(permits, held)
 	return nil
 }
 
