@@ -49,7 +49,7 @@ An Envoy route asks for it with the ext_authz context extension "policy: api".`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newValidateCommand(), newWireCommand(), newChartCommand())
+	root.AddCommand(newServeCommand(), newValidateCommand(), newSimulateCommand(), newWireCommand(), newChartCommand())
 	root.AddCommand(newExplainCommand(), newTopCommand(), newInspectCommand(), newResetCommand())
 	return root
 }
