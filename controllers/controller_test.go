@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -104,27 +102,30 @@ func TestNeitherLoadingNorAnEditWaitsForABacklogOfStatus(t *testing.T) {
 		apply(t, fmt.Sprint("p", i), validSpec)
 	}
 	apply(t, "bad", invalidSpec)
-	p, writes := newProcess(t), make(chan string)
+	p, writes := newProcess(t), make(chan struct{})
 	p.beforeStatusWrite = func(request *http.Request) {
 		select {
-		case writes <- path.Base(path.Dir(request.URL.Path)):
+		case writes <- struct{}{}:
 		case <-request.Context().Done():
 		}
 	}
 	if first := p.start().published()[0]; len(first) != count {
 		t.Errorf("the first publication has %d policies, want %d", len(first), count)
 	}
-	written, before := []string{<-writes}, p.inForce("p0")
+	<-writes
+	before, written := p.inForce("p0"), 0
 	apply(t, "p0", editedSpec)
 	eventually(t, "the edit is in force", func() bool { return p.inForce("p0") != before })
 	eventually(t, "the edit has a status", func() bool {
-		if !slices.Contains(written, "p0") { // One write at a time, at the pace of this poll.
-			written = append(written, <-writes)
+		select {
+		case <-writes: // one at a time, at the pace of this poll
+			written++
+		default:
 		}
-		return fetch(t, "p0").Status.ObservedGeneration == 2 || len(written) > count/2
+		return fetch(t, "p0").Status.ObservedGeneration == 2
 	})
-	if len(written) > count/2 {
-		t.Errorf("the edit waited for %d other writes", len(written))
+	if written > count/2 {
+		t.Errorf("the edit waited for %d other writes", written)
 	}
 }
 

@@ -3,98 +3,142 @@ package test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
-
-	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"headgate.dev/headgate/test/rig"
 )
 
-// A cluster is a real API server, driven with kubectl.
-type cluster struct {
-	t          *testing.T
-	kubeconfig string
-	cacheDir   string
-}
+const (
+	isGet      = `request.method == "GET"`
+	invalidCEL = "request.verb"
+)
 
-func startCluster(t *testing.T, r *rig.Rig) *cluster {
+func (c *cluster) startGateway(t *testing.T, r *rig.Rig, flags ...string) *gateway {
 	t.Helper()
-	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-		t.Fatal("run `make test`, or set KUBEBUILDER_ASSETS to a folder with etcd and kube-apiserver")
-	}
-	ctrllog.SetLogger(logr.Discard()) // Without a logger, envtest prints a stack trace.
-	environment := &envtest.Environment{UseExistingCluster: new(false)}
-	_, err := environment.Start()
-	must(t, err)
-	t.Cleanup(func() { must(t, environment.Stop()) })
-	kubeconfig, err := r.WriteFile("kubeconfig", environment.KubeConfig)
-	must(t, err)
-	return &cluster{t: t, kubeconfig: kubeconfig, cacheDir: t.TempDir()}
-}
-
-func (c *cluster) kubectl(stdin string, args ...string) string {
-	c.t.Helper()
-	cmd := exec.CommandContext(c.t.Context(), "kubectl", append(args, "--kubeconfig", c.kubeconfig, "--cache-dir", c.cacheDir)...)
-	cmd.Stdin = strings.NewReader(stdin)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		c.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, output)
-	}
-	return string(output)
-}
-
-// applyPolicy applies shop/api, and waits until its Accepted condition has this status.
-func (c *cluster) applyPolicy(limit int, when string, accepted bool) {
-	c.t.Helper()
-	c.kubectl(fmt.Sprintf(`
-apiVersion: headgate.dev/v1alpha1
-kind: RateLimitPolicy
-metadata: {name: api, namespace: shop}
-spec:
-  limits:
-  - name: per-ip
-    when: {cel: %q}
-    by: [{clientIP: {}}]
-    fixedWindow: {limit: %d, window: 1h}
-`, when, limit), "apply", "-f", "-")
-	c.kubectl("", "wait", "-n", "shop", "hgp/api", fmt.Sprint("--for=condition=Accepted=", accepted), "--timeout", patience.String())
+	return startGateway(t, r, append(flags, c.serveFlags...), rig.Route("shop/api"))
 }
 
 func TestKubernetesPolicyFromApplyToDelete(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	c := startCluster(t, r)
-	c.kubectl("", "apply", "-f", "../config/crd")
-	eventually(t, "the CRD is served", func() bool { return strings.Contains(c.kubectl("", "api-resources"), "hgp") })
-	c.kubectl("", "create", "namespace", "shop")
-	g := startGateway(t, r, []string{"--kubernetes", "--kubeconfig", c.kubeconfig, "--root-namespace", "headgate"}, rig.Route("shop/api"))
-	defer g.headgate.Kill() // The API server is slow to stop while a watch is open.
-	const isGet = `request.method == "GET"`
+	g := c.startGateway(t, r)
 
-	c.applyPolicy(2, isGet, true)
+	c.apply(shopPolicy(2, isGet))
+	c.await("condition=Enforced")
+	if when := c.kubectl("", "get", "-n", "shop", "hgp/api", "-o", "jsonpath={.status.lastRequestTime}"); when != "" {
+		t.Errorf("before any request, the last was at %s", when)
+	}
 	denied := g.expect(rig.Request{}, 200, 200, 429)
 	if seconds, err := strconv.Atoi(denied.Headers.Get("Retry-After")); err != nil || seconds > 3600 || seconds < 3600-int(patience.Seconds()) {
 		t.Errorf("Retry-After is %q, want the rest of the hour", denied.Headers.Get("Retry-After"))
 	}
+	c.await("jsonpath={.status.lastRequestTime}")
+	expectContains(t, c.table(), "NAME LIMITS MODE ACCEPTED ENFORCED DEGRADED LAST REQUEST AGE", "api 2/1h per IP Enforce True True False")
 
-	c.applyPolicy(3, isGet, true)
+	c.apply(shopPolicy(3, `int(request.path) > 0`))
+	c.await("condition=Enforced")
 	g.expect(rig.Request{}, 200, 429)
+	c.await("condition=Degraded")
+	expectContains(t, c.table(), "ExpressionErrors")
 
-	c.applyPolicy(100, "request.verb", false)
+	c.apply(shopPolicy(100, invalidCEL))
+	c.await("condition=Accepted=False")
 	g.expect(rig.Request{From: "127.0.0.3"}, 200, 200, 200, 429)
-	table := c.kubectl("", "get", "-n", "shop", "hgp", "-o", "wide")
-	for _, want := range []string{"ACCEPTED", "False", "generation 2 stays in force", "spec.limits[0].when.cel"} {
-		if !strings.Contains(table, want) {
-			t.Errorf("kubectl get lacks %q:\n%s", want, table)
-		}
+	expectContains(t, c.table(), "3/1h per IP Enforce False False", "generation 2 stays in force", "spec.limits[0].when.cel")
+	eventually(t, "kubectl describe shows the Event", func() bool {
+		_, events, _ := strings.Cut(c.kubectl("", "describe", "-n", "shop", "hgp/api"), "Events:")
+		return strings.Contains(events, "Generation 3: The spec of generation 2")
+	})
+
+	must(t, g.headgate.Signal(syscall.SIGTERM))
+	g.expectCleanExit(patience)
+	if leases := c.kubectl("", "get", "leases", "-n", "headgate", "-o", "jsonpath={range .items[*]}{.metadata.name}={.spec.holderIdentity}{end}"); leases != "headgate-leader=" {
+		t.Errorf("after a stop, the Leases and their holders are %s", leases)
 	}
+	g = c.startGateway(t, r)
+	g.expect(rig.Request{}, 200, 200, 200, 429)
 
 	c.kubectl("", "delete", "-n", "shop", "hgp/api")
 	eventually(t, "the route's policy is unknown", func() bool { return g.send(rig.Request{}).Status == http.StatusInternalServerError })
+}
+
+func TestKubernetesReplicasOutlastTheAPIServerAndTheStore(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	c := startCluster(t, r)
+	store, err := r.StartValkey(t.Context(), rig.ValkeyOptions{})
+	must(t, err)
+	flags := []string{"--store", "valkey://" + store.Addr.String(), "--store-timeout", "5s"}
+	one, two := c.startGateway(t, r, flags...), c.startGateway(t, r, flags...)
+	c.apply(shopPolicy(2, isGet))
+	c.await("condition=Enforced")
+
+	api := c.environment.ControlPlane.APIServer
+	must(t, api.Stop())
+	eventually(t, "the leader has lost its lease", func() bool { return strings.Contains(r.Logs(), "Failed to renew lease") })
+	one.expect(rig.Request{}, 200)
+	two.expect(rig.Request{}, 200, 429)
+	if !one.headgate.Ready() || !two.headgate.Ready() {
+		t.Error("a replica is not ready while the API server is away")
+	}
+
+	must(t, api.Start())
+	eventually(t, "the API server takes an edit", func() bool {
+		_, err := c.tryKubectl(shopPolicy(4, isGet), "apply", "-f", "-")
+		return err == nil
+	})
+	c.await("condition=Enforced")
+	two.expect(rig.Request{}, 200)
+	one.expect(rig.Request{}, 200, 429)
+
+	store.Kill()
+	c.await("condition=Degraded")
+	expectContains(t, c.kubectl("", "get", "-n", "shop", "hgp/api", "-o", "json"), "StoreUnreachable", "out of use: the store cannot be reached.")
+	must(t, store.Restart(t.Context()))
+	c.await("condition=Degraded=False")
+}
+
+// addWebhook creates what the chart does, with a Service that leads to loopback. It returns the address to listen on.
+func (c *cluster) addWebhook() string {
+	address, err := rig.FreeAddr()
+	c.must(err)
+	c.kubectl("", "create", "-n", "headgate", "service", "externalname", "headgate-webhook", "--external-name", "localhost")
+	c.kubectl("", "create", "-n", "headgate", "secret", "generic", "headgate-webhook")
+	manifest, err := rig.ReadFile("config/webhook/manifests.yaml")
+	c.must(err)
+	c.apply(strings.Replace(string(manifest), "      path:", fmt.Sprintf("      port: %d\n      path:", address.Port()), 1))
+	return address.String()
+}
+
+func TestKubernetesWebhook(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	c := startCluster(t, r)
+	address := c.addWebhook()
+	c.apply(shopPolicy(1, invalidCEL)) // Headgate being down blocks nothing.
+	c.startGateway(t, r, "--webhook-listen", address)
+
+	for _, invalid := range []string{
+		shopPolicy(2, invalidCEL),
+		strings.Replace(shopPolicy(1, isGet), "spec:", "spec:\n  global: true", 1),
+		strings.NewReplacer("name: api", "name: new", "{cel:", "{pathRegex:").Replace(shopPolicy(1, "(")),
+	} {
+		path, err := r.WriteFile("invalid.yaml", []byte(invalid))
+		must(t, err)
+		report, _ := headgateCommand("validate", "--root-namespace", "headgate", path).CombinedOutput()
+		_, fault, found := strings.Cut(string(report), ": spec.")
+		fault, _, _ = strings.Cut(fault, "\n")
+		if refusal, err := c.tryKubectl("", "apply", "-f", path); err == nil || !found || !strings.Contains(refusal, "spec."+fault) {
+			t.Errorf("kubectl says:\n%s\nheadgate validate says:\n%s", refusal, report)
+		}
+	}
+
+	c.kubectl("", "label", "-n", "shop", "hgp/api", "team=shop")
+	c.kubectl("", "delete", "-n", "shop", "hgp/api")
+	c.apply(shopPolicy(1, isGet))
+	c.await("condition=Enforced")
 }
