@@ -1,8 +1,10 @@
 package simulate
 
 import (
+	"errors"
 	"fmt"
 	"image/color"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +14,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // The colours can be told apart by the colour-blind, and in grey.
@@ -19,10 +23,12 @@ var (
 	allowedColor = color.RGBA{0x9e, 0xc9, 0xe8, 0xff}
 	shadowColor  = color.RGBA{0xf2, 0xb7, 0x3c, 0xff}
 	refusedColor = color.RGBA{0xc0, 0x39, 0x2b, 0xff}
-	gridColor    = color.Gray{0xe4}
 )
 
-const plotWidth, plotHeight = 10 * vg.Inch, 4 * vg.Inch
+const (
+	plotWidth, plotHeight, plotMargin = 10 * vg.Inch, 4.2 * vg.Inch, vg.Inch / 6
+	plotDPI                           = 150
+)
 
 // CheckPlotPath reports whether a plot can be written in the format that the file's ending asks for.
 func CheckPlotPath(path string) error {
@@ -43,8 +49,8 @@ func (r *Report) WritePlot(path string) error {
 		height func(Counts) int64
 	}{
 		{"refused", r.Refused, refusedColor, func(c Counts) int64 { return c.Allowed + c.Refused }},
-		{"allowed, but refused in shadow", r.ShadowRefused, shadowColor, func(c Counts) int64 { return c.Allowed }},
-		{"allowed", r.Allowed - r.ShadowRefused, allowedColor, func(c Counts) int64 { return c.Allowed - c.ShadowRefused }},
+		{"allowed, but refused by a shadow limit", r.ShadowRefused, shadowColor, func(c Counts) int64 { return c.Allowed }},
+		{"allowed by every limit", r.Allowed - r.ShadowRefused, allowedColor, func(c Counts) int64 { return c.Allowed - c.ShadowRefused }},
 	} {
 		if layer.total > 0 {
 			area := &plotter.Line{XYs: r.Timeline.points(layer.height), StepStyle: plotter.PostStep, FillColor: layer.color}
@@ -53,7 +59,24 @@ func (r *Report) WritePlot(path string) error {
 		}
 	}
 	p.Y.Min, p.Y.Max = 0, p.Y.Max*1.3 // room for the legend
-	return p.Save(plotWidth, plotHeight, path)
+	return save(p, path)
+}
+
+// save differs from the library's own in leaving a margin, and in a PNG that is sharp on today's screens.
+func save(p *plot.Plot, path string) error {
+	var canvas vg.CanvasWriterTo = vgsvg.New(plotWidth, plotHeight)
+	if strings.EqualFold(filepath.Ext(path), ".png") {
+		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(plotWidth, plotHeight), vgimg.UseDPI(plotDPI))}
+	}
+	page := draw.New(canvas)
+	swatch{color.White}.Thumbnail(&page)
+	p.Draw(draw.Crop(page, plotMargin, -plotMargin, plotMargin, -plotMargin))
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = canvas.WriteTo(file)
+	return errors.Join(err, file.Close())
 }
 
 func (r *Report) emptyPlot() *plot.Plot {
@@ -66,6 +89,7 @@ func (r *Report) emptyPlot() *plot.Plot {
 	p.X.Padding, p.Y.Padding, p.Title.Padding = 0, 0, 8
 	p.X.Label.Padding, p.Y.Label.Padding = 6, 6
 	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding, p.Legend.ThumbnailWidth = true, true, 12, 3, 14
+	p.Legend.YPosition = draw.PosCenter
 	for _, f := range []*font.Font{
 		&p.Title.TextStyle.Font, &p.Legend.TextStyle.Font,
 		&p.X.Label.TextStyle.Font, &p.Y.Label.TextStyle.Font, &p.X.Tick.Label.Font, &p.Y.Tick.Label.Font,
@@ -73,9 +97,6 @@ func (r *Report) emptyPlot() *plot.Plot {
 		f.Variant, f.Size = "Sans", 11
 	}
 	p.Title.TextStyle.Font.Size = 14
-	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = nil, gridColor
-	p.Add(grid)
 	return p
 }
 

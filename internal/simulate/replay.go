@@ -52,13 +52,13 @@ func (r *replay) start(now time.Time) {
 	r.engine.Swap(r.options.Policies)
 }
 
-func (r *replay) arrive(e accesslog.Entry) {
+func (r *replay) arrive(e *accesslog.Entry) {
 	if r.engine == nil {
 		r.start(e.Start)
 	}
 	r.advance(e.Start.UnixNano())
 	req := r.idleRequest()
-	req.entry, req.arrived = e, r.clock.now()
+	req.entry, req.arrived = *e, r.clock.now()
 	req.ctx.deadline = queueClock{r}.Now().Add(r.options.Timeout)
 	req.load(r.route)
 	r.run(req)

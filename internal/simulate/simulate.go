@@ -2,7 +2,6 @@
 package simulate
 
 import (
-	"errors"
 	"io"
 	"time"
 
@@ -51,20 +50,15 @@ func (r *replay) play(log io.Reader) (accesslog.Stats, error) {
 	if err != nil {
 		return accesslog.Stats{}, err
 	}
-	defer r.finish()
-	for held := newSorter(r.options.Reorder); ; {
-		e := held.vacancy()
-		if err := reader.Read(e); errors.Is(err, io.EOF) {
-			for held.len() > 0 {
-				r.arrive(held.pop())
-			}
-			return reader.Stats, nil
-		} else if err != nil {
-			return accesslog.Stats{}, err
+	f := newFeed(reader, r.options.Reorder)
+	go f.run()
+	for batch := range f.batches {
+		for i := range batch {
+			r.arrive(&batch[i])
 		}
-		r.seen.add(e)
-		for held.push(); held.full(); {
-			r.arrive(held.pop())
-		}
+		f.spare <- batch[:0]
 	}
+	r.finish()
+	r.seen = f.seen
+	return reader.Stats, f.err
 }

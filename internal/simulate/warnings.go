@@ -3,6 +3,7 @@ package simulate
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"headgate.dev/headgate/internal/accesslog"
 	"headgate.dev/headgate/internal/policy"
@@ -91,14 +92,14 @@ func policyWarnings(p *policy.Policy, supply policy.Supply) (warnings []string) 
 		if limit == "" {
 			return p.Name() + ": an exemption"
 		}
-		return p.Name() + ": the limit " + limit
+		return p.Name() + ": the limit " + strconv.Quote(limit)
 	}
 	for _, gap := range p.Gaps(supply) {
 		warnings = append(warnings, fmt.Sprintf("%s %s %s, which the log lacks", subject(gap.Limit), gap.Use, gap.Input))
 	}
 	noteErrors := func(limit string, errors uint64) {
 		if errors > 0 {
-			warnings = append(warnings, fmt.Sprintf("%s has an expression that failed %d times", subject(limit), errors))
+			warnings = append(warnings, fmt.Sprintf("%s has an expression that fails (errors: %d)", subject(limit), errors))
 		}
 	}
 	noteErrors("", p.ExemptionErrors())
