@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,12 +26,15 @@ type cluster struct {
 	kubeconfig, cacheDir string
 }
 
+// Without a logger, envtest prints a stack trace. Setting one is unsafe from parallel tests.
+var silenceEnvtest = sync.OnceFunc(func() { ctrllog.SetLogger(logr.Discard()) })
+
 func startCluster(t testing.TB, r *rig.Rig) *cluster {
 	t.Helper()
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		t.Fatal("run `make test`, or set KUBEBUILDER_ASSETS to a folder with etcd and kube-apiserver")
 	}
-	ctrllog.SetLogger(logr.Discard()) // Without a logger, envtest prints a stack trace.
+	silenceEnvtest()
 	c := &cluster{t: t, cacheDir: t.TempDir(), environment: &envtest.Environment{
 		UseExistingCluster: new(false), CRDDirectoryPaths: []string{"../config/crd"}, ErrorIfCRDPathMissing: true,
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute,
