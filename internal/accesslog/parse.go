@@ -12,6 +12,7 @@ var (
 	errNoRequest = errors.New("it is not a request")
 	errFormat    = errors.New("it is in none of the known formats")
 	errFields    = errors.New("its fields are cut short, or are not those of its format")
+	errLineEnd   = errors.New("it holds a carriage return, and lines must end in LF or CRLF")
 	errTime      = errors.New("it has no time in a known form")
 )
 
@@ -34,6 +35,9 @@ type parser struct {
 func (p *parser) parse(line []byte, e *Entry) error {
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 { // files that were joined keep their marks
 		return errNoRequest
+	}
+	if bytes.IndexByte(line, '\r') >= 0 { // otherwise many lines would be read as one request
+		return errLineEnd
 	}
 	err := errFormat
 	for rest, words := line, 0; errors.Is(err, errFormat) && len(rest) > 0 && words <= maxPrefixWords; words++ {

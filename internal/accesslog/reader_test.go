@@ -123,9 +123,9 @@ func TestALineThatIsCutShortNeverGivesAWrongRequest(t *testing.T) {
 
 func TestUnreadableLinesAreCountedAndTheFirstIsShownWithoutSecrets(t *testing.T) {
 	log := envoyLine + "\nGET /a?sig=hush " + strings.Repeat("hush", 8) + " Cookie: hush\n" + strings.Repeat("x", 2*maxLine) + "\n" +
-		`{"time":"2026-03-02 09:00:00","path":"/"}` + "\n" + envoyLine
+		`{"time":"2026-03-02 09:00:00","path":"/"}` + "\n" + envoyLine + "\r" + envoyLine + "\n" + envoyLine
 	entries, stats := readAll(t, log)
-	want := Stats{Lines: 5, Unreadable: 3, FirstUnreadable: &BadLine{2, errFormat.Error(), "GET /a?*** *** Cookie***"}}
+	want := Stats{Lines: 6, Unreadable: 4, FirstUnreadable: &BadLine{2, errFormat.Error(), "GET /a?*** *** Cookie***"}}
 	if len(entries) != 2 || !reflect.DeepEqual(stats, want) {
 		t.Errorf("got %d entries, %+v, %+v", len(entries), stats, stats.FirstUnreadable)
 	}
