@@ -140,7 +140,7 @@ func (r Request) check() *policy.Check {
 	return c
 }
 
-func policyTraceOf(p *policy.PolicyTrace) PolicyTrace {
+func policyTraceOf(p *policy.Trace) PolicyTrace {
 	trace := PolicyTrace{Name: p.Name, Because: p.Because, Limits: convert(p.Limits, limitTraceOf)}
 	if p.ClientIP.IsValid() {
 		trace.ClientIP = p.ClientIP.String()

@@ -16,11 +16,11 @@ type Explanation struct {
 	Waits bool
 	// Unknown has the route's names that are not policies it may use.
 	Unknown  []string
-	Policies []*PolicyTrace
+	Policies []*Trace
 }
 
-// PolicyTrace is what became of one policy that applies.
-type PolicyTrace struct {
+// Trace is what became of one policy that applies.
+type Trace struct {
 	Name string
 	// Because is "global", "targetRefs" or "route".
 	Because  string
@@ -94,10 +94,10 @@ type trace struct {
 }
 
 // counts returns where the limit that is being decided counts.
-func (t *trace) counts(real *Counts) *Counts {
+func (t *trace) counts(live *Counts) *Counts {
 	switch {
 	case t == nil:
-		return real
+		return live
 	case t.limit != nil:
 		return &t.limit.counts
 	}
@@ -118,7 +118,7 @@ func (t *trace) unknown(name string) {
 func (t *trace) enterPolicy(c *Check, p *Policy) {
 	if t != nil {
 		t.limit = nil
-		t.Policies = append(t.Policies, &PolicyTrace{Name: p.name, Because: t.because[len(t.Policies)], ClientIP: c.findClient().ip, Exempt: -1})
+		t.Policies = append(t.Policies, &Trace{Name: p.name, Because: t.because[len(t.Policies)], ClientIP: c.findClient().ip, Exempt: -1})
 	}
 }
 

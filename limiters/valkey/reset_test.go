@@ -15,7 +15,7 @@ func (c *caller) reset(rule *limiters.Rule, partition *limiters.ID, want int) {
 }
 
 func TestResetClearsOnePartition(t *testing.T) {
-	eachEverywhere(t, hourly(2), func(t *testing.T, b backend, rule *limiters.Rule) {
+	eachEverywhere(t, hourly(2), func(_ *testing.T, b backend, rule *limiters.Rule) {
 		one, other := b.process(), b.process()
 		spent := one.ask(true, claim(rule, "a", 2))
 		one.ask(true, claim(rule, "b", 2))
@@ -31,7 +31,7 @@ func TestResetClearsOnePartition(t *testing.T) {
 }
 
 func TestResetClearsAWholeRuleAndNoOther(t *testing.T) {
-	everywhere(t, func(t *testing.T, b backend) {
+	everywhere(t, func(_ *testing.T, b backend) {
 		const partitions = scanCount + 200
 		c, cleared, kept := b.process(), perHour("cleared", 1), perHour("kept", 1)
 		for i := range partitions {
