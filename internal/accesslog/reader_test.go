@@ -55,7 +55,7 @@ func TestEachFormatGivesWhatItHas(t *testing.T) {
 		"user_agent":"curl/8","request_id":"id","x_forwarded_for":"-","downstream_remote_address":"192.0.2.2:555","upstream_service_time":"118"}`: same,
 		`{"@timestamp":"2026-03-02T10:00:00.25+0100","request":"POST /a?b=c HTTP/1.1","host":"shop.example","status":201,"request_time":0.120,
 		"http_user_agent":"curl/8","request_headers":{"X-Request-Id":"id"},"remote_addr":"192.0.2.2:555"}`: same,
-		`{"ts":1772442000.25,"path":"/"}`: bare, `{"time":"1772442000250","uri":"/"}`: bare,
+		`{"ts":1772442000.25,"path":"/"}`: bare, `{"time":"1772442000250","uri":"/"}`: bare, `{"time":"2026-03-02 09:00:00.25Z","path":"/"}`: bare,
 		`{"ts":1772442000250000,"path":"/","jwt":{"sub":"1"},"principal":"p","response_trailers":{"N":7}}`: func(e *Entry) {
 			*e = Entry{Start: e.Start, Path: "/", Claims: `{"sub":"1"}`, Principal: "p", ResponseTrailers: []Field{{"n", "7"}}}
 		},

@@ -15,9 +15,7 @@ var earliest, latest = time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(21
 func (p *parser) parseTime(text []byte) (t time.Time, err error) {
 	switch {
 	case len(text) > 4 && text[4] == '-':
-		if err = t.UnmarshalText(text); err != nil {
-			t, err = time.Parse("2006-01-02T15:04:05Z0700", string(text)) // strftime's %z has no colon
-		}
+		t, err = parseISO(text)
 	case len(text) > 2 && text[2] == '/':
 		t, err = p.clock.parse(text)
 	default:
@@ -29,6 +27,17 @@ func (p *parser) parseTime(text []byte) (t time.Time, err error) {
 		return time.Time{}, errTime
 	}
 	return t.UTC(), nil
+}
+
+// looseLayouts have a space for the T, or a zone as strftime's %z writes it.
+var looseLayouts = []string{"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
+
+func parseISO(text []byte) (t time.Time, err error) {
+	err = t.UnmarshalText(text)
+	for i := 0; err != nil && i < len(looseLayouts); i++ {
+		t, err = time.Parse(looseLayouts[i], string(text))
+	}
+	return t, err
 }
 
 // sinceEpoch tells seconds, milliseconds, microseconds and nanoseconds apart by their size.

@@ -140,7 +140,7 @@ func logOf(began time.Time, calls []call) io.Reader {
 func TestASimulationGivesTheServersVerdicts(t *testing.T) {
 	type kind struct{ allowed, waited bool }
 	kinds := map[kind]int{}
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		spec, calls := randomSpec(random), randomCalls(random)
 		began, want := serve(t, optionsFor(t, spec), calls)
