@@ -58,7 +58,11 @@ func ParseBill(text string, rule func(key ID) *Rule) (Bill, error) {
 
 // settledBills lets each bill through once. A copy comes from a second access log, so it
 // follows closely, and a longer memory would only fill the store.
-var settledBills = MustRule("settled bills", FixedWindow{Limit: 1, Window: 30 * time.Second})
+var settledBills = func() *Rule {
+	r := MustRule("settled bills", FixedWindow{Limit: 1, Window: 30 * time.Second})
+	r.disposable = true
+	return r
+}()
 
 // Settle corrects each claim of a bill to its final cost. A surplus is charged to the current
 // period, whether or not it fits. A refund is made only within the period that was charged.

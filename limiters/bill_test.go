@@ -91,3 +91,16 @@ func TestAWaiterKeepsItsVariant(t *testing.T) {
 		equal(t, "remaining for gold", r.remaining(gold, 0), 8)
 	})
 }
+
+func TestSettledBillsPushNoClientOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limiters.GateOptions{}, 8)
+		rule := limiters.MustRule("", window(10, hour, noQueue)).WithFinalCost()
+		r.take(claim(rule, "other", 1))
+		for range 100 {
+			r.bill(rule, 1)(0)
+		}
+		equal(t, "remaining", r.remaining(rule, "other"), 9)
+		equal(t, "Dropped", r.store.Dropped(), 0)
+	})
+}

@@ -97,7 +97,7 @@ func (m *Memory) drop(victim *slot) {
 		s.leases.expireAll(&s.table.slots[i]) // one with live leases is never picked
 		s.removeLocked(i)
 		m.count.Add(-1)
-		if victim.expires > second(m.now()) {
+		if victim.weightAt(second(m.now())) > 0 {
 			m.dropped.Add(1)
 		}
 	}

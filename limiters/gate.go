@@ -134,7 +134,13 @@ func (g *Gate) SetRules(rules []*Rule) {
 	for _, r := range rules {
 		byID[r.key] = r
 	}
-	g.rules.Store(&byID)
+	if earlier := g.rules.Swap(&byID); earlier != nil {
+		for _, r := range rules {
+			if was := (*earlier)[r.key]; was != nil && r.refill < was.refill {
+				prolong(g.store, r)
+			}
+		}
+	}
 	for _, q := range g.allQueues() {
 		q.revise(byID[q.rule])
 	}

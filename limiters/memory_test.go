@@ -136,3 +136,19 @@ func TestUnusedStoreIsCollected(t *testing.T) {
 		equal(t, "collected", store.Value() == nil, true)
 	})
 }
+
+func TestASlowerRefillKeepsIdleBuckets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limiters.GateOptions{}, 0)
+		bucket := limiters.TokenBucket{Limit: 10, TokensPerPeriod: 10, Period: minute}
+		fast, _ := r.spent("", bucket)
+		r.SetRules([]*limiters.Rule{fast})
+		bucket.TokensPerPeriod = 1
+		slow := limiters.MustRule("", bucket)
+		r.SetRules([]*limiters.Rule{slow})
+		pass(3 * minute)
+		equal(t, "remaining", r.remaining(slow, 0), 3)
+		pass(8 * minute)
+		equal(t, "Partitions", r.store.Partitions(), 0)
+	})
+}

@@ -18,7 +18,8 @@ const (
 // RefusalCache is a [Store] that keeps a flood off another. It remembers the timed
 // counters of a refused request for a second, and refuses from them, judged by
 // each new request's own rules and costs. Others can only have used more since,
-// so it is wrong only about a refund or a reset. It never grants.
+// so it is wrong only about a refund or a reset. It never grants, and leaves
+// to the store each request that a concurrency limit could refuse.
 type RefusalCache struct {
 	store Store
 	epoch time.Time
@@ -59,6 +60,10 @@ func (r *RefusalCache) Do(ctx context.Context, op Op, claims []Claim) (bool, err
 }
 
 func (r *RefusalCache) take(ctx context.Context, claims []Claim) (bool, error) {
+	// Whether leases refuse too decides the answer, and whether the request may wait. Only the store knows that.
+	if slices.ContainsFunc(claims, func(c Claim) bool { return !c.timed() && !c.Shadow }) {
+		return r.store.Do(ctx, Take, claims)
+	}
 	var refused, known bool
 	if r.size.Load() > 0 {
 		if refused, known = r.judge(claims); refused {

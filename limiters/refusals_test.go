@@ -105,9 +105,12 @@ func TestTheCacheRefusesOnlyIfItKnowsEveryTimedCounter(t *testing.T) {
 		c.take(claim(hourly, "a", 1))
 		c.exhaust(rule)
 		c.expect(false, fromStore, claim(rule, "a", 1), claim(hourly, "a", 1))
-		refused := c.expect(false, fromCache, claim(rule, "a", 1), claim(hourly, "a", 1), claim(slots, "a", 1))
+		refused := c.expect(false, fromCache, claim(rule, "a", 1), claim(hourly, "a", 1))
 		equal(t, "RetryAfter", limiters.RetryAfter(refused), hour)
-		equal(t, "the answers", answers(refused), "rr-")
+		equal(t, "the answers", answers(refused), "rr")
+		c.take(claim(slots, "a", 1))
+		refused = c.expect(false, fromStore, claim(rule, "a", 1), claim(slots, "a", 1))
+		equal(t, "the answers beside a full concurrency limit", answers(refused), "rr")
 	})
 }
 

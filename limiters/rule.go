@@ -62,6 +62,7 @@ type Rule struct {
 	queue      Queue
 	onFailure  FailureMode
 	owes       bool // final costs may take its counters past the limit
+	disposable bool // its counters are the first to go at a cap
 	anchored   bool // ticks count from time zero, and not from the first charge
 	manual     bool // time moves only when the owner says so
 }

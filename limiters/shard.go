@@ -144,6 +144,9 @@ func weigh(c *Claim) float32 {
 	if c.Rule.kind == KindConcurrency {
 		return pinned
 	}
+	if c.Rule.disposable {
+		return 0
+	}
 	used := float32(c.State.Used) / float32(max(c.Rule.limit, 1))
 	if !c.Fits {
 		return used * 1.001

@@ -72,7 +72,6 @@ func TestAnotherModuleImportsTheLibraryWithoutKubernetesOrGRPC(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "go.mod"), fmt.Sprintf(
 		"module importer\nrequire headgate.dev/headgate v0.0.0\nreplace headgate.dev/headgate => %q\n", root))
 
-	t.Setenv("GOPROXY", "off") // all that it needs is here already
 	output(t, exec.Command("go", "-C", dir, "build", "-mod=mod", "."))
 	compiled := output(t, exec.Command("go", "-C", dir, "list", "-deps", "."))
 	expectContains(t, compiled, "headgate.dev/headgate/limiters/httplimit")

@@ -95,3 +95,9 @@ func (f *fakeIssuer) RoundTrip(request *http.Request) (*http.Response, error) {
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// Verify is Check, for the tests that look only at the claims.
+func (v *Verifier) Verify(token string, from netip.Addr) *Claims {
+	claims, _ := v.Check(token, from)
+	return claims
+}

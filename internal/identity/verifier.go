@@ -15,18 +15,14 @@ type Verifier struct {
 	counters *counters
 }
 
-// Verify returns the token's claims, or nil if it is refused. It does not keep token, and never waits for
+// Check returns the token's claims, or nil if it is refused. It does not keep token, and never waits for
 // the network. A token that it has accepted before costs a hash and no allocation.
 //
+// A token is unchecked if it was shed in a flood of bad signatures, or if there are no keys yet.
+// It may be good, so its bearer must gain nothing by having no claims.
+//
 // from is the client's address, which is charged for a bad signature. Clients with the zero address count as one.
-func (v *Verifier) Verify(token string, from netip.Addr) *Claims {
-	claims, _ := v.Check(token, from)
-	return claims
-}
-
-// Check is Verify, and also reports whether the token was shed in a flood of bad
-// signatures. Such a token may be good, so its bearer must gain nothing by having no claims.
-func (v *Verifier) Check(token string, from netip.Addr) (claims *Claims, shed bool) {
+func (v *Verifier) Check(token string, from netip.Addr) (claims *Claims, unchecked bool) {
 	if len(token) > maxTokenBytes {
 		return v.fail(), false
 	}
@@ -45,7 +41,7 @@ func (v *Verifier) Check(token string, from netip.Addr) (claims *Claims, shed bo
 	return v.verifyAnew(token, id, keys, networkOf(from), now)
 }
 
-func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.Prefix, now time.Time) (_ *Claims, shed bool) {
+func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.Prefix, now time.Time) (_ *Claims, unchecked bool) {
 	token, ok := parseToken(text)
 	if !ok || !token.isFor(v.config, now) {
 		return v.fail(), false
@@ -53,7 +49,7 @@ func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.P
 	candidates := keys.candidates(token.keyID(), token.algorithm())
 	if len(candidates) == 0 {
 		v.source.askForRefresh()
-		return v.fail(), false
+		return v.fail(), len(keys) == 0
 	}
 	if !v.budget.allows(from) {
 		v.counters.shed.Add(1)
@@ -70,7 +66,9 @@ func (v *Verifier) verifyAnew(text string, id tokenID, keys keySet, from netip.P
 		return v.fail(), false
 	}
 	v.budget.noteSuccess(from)
-	v.cache.add(id, verifiedToken{claims: claims, signer: signer.fingerprint, until: token.acceptedUntil()})
+	if expiry := token.registered.Expiry.Time(); now.Before(expiry) {
+		v.cache.add(id, verifiedToken{claims: claims, signer: signer.fingerprint, until: expiry})
+	}
 	v.counters.verified.Add(1)
 	return claims, false
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -178,4 +179,12 @@ func FuzzVerify(f *testing.F) {
 	f.Fuzz(func(t *testing.T, token string) {
 		wantAccepted(t, v, token, false, "a token that the issuer did not sign")
 	})
+}
+
+func TestATokenIsUncheckedUntilThereAreKeys(t *testing.T) {
+	key := identitytest.NewKey(t, "k")
+	v := newRegistry(t, &fakeIssuer{}).Use([]Config{{Issuer: issuer, JWKSURI: issuer + "/keys"}})[0]
+	if claims, unchecked := v.Check(key.Token(t, issuer, nil), netip.Addr{}); claims != nil || !unchecked {
+		t.Errorf("got claims %v, unchecked %v", claims, unchecked)
+	}
 }

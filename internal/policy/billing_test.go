@@ -14,6 +14,7 @@ func TestFinalCosts(t *testing.T) {
 	}{
 		{`response.code == 401 ? 1 : 0`, Response{Code: 200}, 0},
 		{`response.code == 401 ? 1 : 0`, Response{}, 3},
+		{`has(response.headers.cost) ? 1 : 0`, Response{}, 3},
 		{`int(response.headers["X-Cost"])`, Response{Headers: []Field{{"x-cost", "40"}}}, 40},
 		{`int(response.headers["x-cost"])`, Response{Headers: []Field{{"x-cost", "-1"}}}, 3},
 		{`int(response.headers["x-cost"])`, Response{Code: 200}, 3},

@@ -30,7 +30,7 @@ var responseVariables = map[string]variable{
 	"metadata":          requestVariables["metadata"],
 }
 
-// readCode fails if there was no response. Read as 0, it would let a client earn a refund by hanging up.
+// readCode fails if there was no response.
 func readCode(c *Check) any {
 	if c.response.Code == 0 {
 		return types.NewErr("there was no response")
@@ -51,6 +51,9 @@ func (e *Engine) Settle(ctx context.Context, text string, response *Response) er
 	for i, claim := range bill.Claims {
 		l := set.billed[claim.Rule.Key()].limit
 		costs[i] = l.finalCost.cost(c, l.counts, claim.Cost)
+		if response.Code == 0 { // hanging up earns no refund
+			costs[i] = max(costs[i], claim.Cost)
+		}
 	}
 	if slices.EqualFunc(bill.Claims, costs, func(c limiters.Claim, cost int64) bool { return c.Cost == cost }) {
 		return nil

@@ -27,7 +27,7 @@ type caller struct {
 	issuer *issuer
 	known  bool // the rest has been worked out
 	claims *identity.Claims
-	// unclear says that there were several tokens, or that one went unchecked in a flood.
+	// unclear says that there were several tokens, or that one could not be checked.
 	unclear bool
 }
 
@@ -120,8 +120,10 @@ func (c *Check) findCaller() *caller {
 	}
 	credentials, single := only(c.headerValues("authorization", nil))
 	if found.unclear = !single; single {
-		if scheme, token, _ := strings.Cut(credentials, " "); strings.EqualFold(scheme, "Bearer") {
-			found.claims, found.unclear = found.issuer.verifier.Check(strings.TrimSpace(token), c.findClient().ip)
+		// A backend may forgive a tab or padding, so neither may hide a token from its limit.
+		if space := strings.IndexAny(credentials, " \t"); space > 0 && strings.EqualFold(credentials[:space], "Bearer") {
+			token := strings.TrimRight(strings.TrimSpace(credentials[space:]), "=")
+			found.claims, found.unclear = found.issuer.verifier.Check(token, c.findClient().ip)
 		}
 	}
 	return found

@@ -30,6 +30,7 @@ func TestClaims(t *testing.T) {
 		want string
 	}{
 		"a good token":         {ownKeys, get("/", "authorization: bearer "+good), "ann admin seats staff"},
+		"respelt":              {ownKeys, get("/", "authorization: Bearer\t "+good+"=="), "ann admin seats staff"},
 		"a forged token":       {ownKeys, get("/", "authorization: Bearer "+forged), ""},
 		"another scheme":       {ownKeys, get("/", "authorization: Basic "+good), ""},
 		"two tokens":           {ownKeys, get("/", "authorization: Bearer "+good+",Bearer x"), "shared admin seats"},

@@ -2,18 +2,12 @@ package valkey
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"net/url"
-	"strings"
 
 	valkeygo "github.com/valkey-io/valkey-go"
 
 	"headgate.dev/headgate/limiters"
 )
-
-// scanCount is how many keys a step of a scan looks at, so that it does not hold up the store.
-const scanCount = 1000
 
 // Name is the same for stores with the same URL and prefix, and so the same counters. It holds no user or password.
 func (s *Store) Name() string {
@@ -26,55 +20,20 @@ func (s *Store) Name() string {
 }
 
 // Reset implements [limiters.Resetter]. It uses a connection of its own, and for a whole rule scans every key.
-func (s *Store) Reset(ctx context.Context, rule *limiters.Rule, partition *limiters.ID) (int, error) {
-	removed, err := s.reset(ctx, rule.Shape().ID, partition)
-	if err != nil {
-		return removed, causeOf(err).err() // the store's own words may repeat a password
-	}
-	return removed, nil
-}
-
-func (s *Store) reset(ctx context.Context, rule limiters.ID, partition *limiters.ID) (removed int, err error) {
-	option, err := s.options.clientOption()
-	if err != nil {
-		return 0, err
-	}
-	client, err := openClient(ctx, option)
-	if err != nil {
-		return 0, err
-	}
-	defer client.Close()
-	if partition != nil {
-		id := newCounterID(rule, *partition)
-		return deleteKeys(ctx, client, string(appendKey(nil, s.options.Prefix, &id)))
-	}
-	escaped := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(s.options.Prefix)
-	pattern := fmt.Sprintf("%s{*}%s", escaped, base64.RawURLEncoding.EncodeToString(rule[:ruleIDSize]))
-	nodes := map[string]valkeygo.Client{"": client}
-	if client.Mode() == valkeygo.ClientModeCluster {
-		nodes = client.Nodes()
-	}
-	for _, node := range nodes {
-		n, err := deleteMatching(ctx, client, node, pattern)
-		if removed += n; err != nil {
-			return removed, err
+func (s *Store) Reset(ctx context.Context, rule *limiters.Rule, partition *limiters.ID) (removed int, err error) {
+	err = s.aside(ctx, func(client valkeygo.Client) error {
+		remove := func(keys []string) error {
+			n, err := deleteKeys(ctx, client, keys...)
+			removed += n
+			return err
 		}
-	}
-	return removed, nil
-}
-
-// deleteMatching finds keys on one node, which may be a replica, and deletes them wherever they belong.
-func deleteMatching(ctx context.Context, client, node valkeygo.Client, pattern string) (removed int, err error) {
-	for cursor := uint64(0); ; {
-		page, err := node.Do(ctx, node.B().Scan().Cursor(cursor).Match(pattern).Count(scanCount).Build()).AsScanEntry()
-		if err != nil {
-			return removed, err
+		if partition == nil {
+			return s.scan(ctx, client, rule.Shape().ID, remove)
 		}
-		n, err := deleteKeys(ctx, client, page.Elements...)
-		if removed, cursor = removed+n, page.Cursor; err != nil || cursor == 0 {
-			return removed, err
-		}
-	}
+		id := newCounterID(rule.Shape().ID, *partition)
+		return remove([]string{string(appendKey(nil, s.options.Prefix, &id))})
+	})
+	return removed, err
 }
 
 func deleteKeys(ctx context.Context, client valkeygo.Client, keys ...string) (removed int, err error) {

@@ -76,3 +76,11 @@
   - {edit: {new: {limits: [{name: all, unlimited: {}}]}}}
   - {send: {route: new}, expect: {200: 1}}
   - {send: {route: old}, expect: {500: 1}}
+
+- name: a slower refill keeps what an idle bucket has used
+  policies: {api: {limits: [{name: all, tokenBucket: {limit: 5, tokensPerPeriod: 5, period: 5s}}]}}
+  steps:
+  - {send: {times: 5}, expect: {200: 5}}
+  - {edit: {api: {limits: [{name: all, tokenBucket: {limit: 5, tokensPerPeriod: 1, period: 5s}}]}}}
+  - {sleep: 6.2}
+  - {send: {times: 5}, expect: {200: 1, 429: 4}}
