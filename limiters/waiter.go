@@ -170,7 +170,7 @@ func (w *waiter) patience(c *Claim) time.Duration {
 func (w *waiter) tooLate() bool {
 	left := Never
 	if deadline, ok := w.ctx.Deadline(); ok {
-		left = time.Until(deadline)
+		left = deadline.Sub(w.clock.Now())
 	}
 	for i := range w.claims {
 		if c := &w.claims[i]; c.Refuses() && c.Rule.predictable() && c.RetryAfter > min(left, w.patience(c)) {

@@ -26,14 +26,10 @@ func (c *clock) fireNext(until int64) (fired bool) {
 	return true
 }
 
-// queueLead keeps the queues' time ahead of the real one. They use only its differences,
-// but like any reader of a context they take a deadline in the real past to have passed.
-const queueLead = 150 * 365 * 24 * time.Hour
-
 // queueClock is a replay as a [limiters.Clock].
 type queueClock struct{ *replay }
 
-func (q queueClock) Now() time.Time { return q.clock.now().Add(queueLead) }
+func (q queueClock) Now() time.Time { return q.clock.now() }
 
 func (q queueClock) AfterFunc(d time.Duration, f func()) (stop func() bool) {
 	pending := true

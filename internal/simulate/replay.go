@@ -59,7 +59,7 @@ func (r *replay) arrive(e *accesslog.Entry) {
 	r.advance(e.Start.UnixNano())
 	req := r.idleRequest()
 	req.entry, req.arrived = *e, r.clock.now()
-	req.ctx.deadline = queueClock{r}.Now().Add(r.options.Timeout)
+	req.ctx.deadline = r.clock.now().Add(r.options.Timeout)
 	req.load(r.route)
 	r.run(req)
 	if r.engine.Waiters() < len(r.waiting) { // it has displaced somebody, or set their turn going
