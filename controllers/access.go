@@ -20,7 +20,7 @@ func (c *Controller) join(ctx context.Context) error {
 	if err := c.cluster.checkAccess(ctx); err != nil {
 		return err
 	}
-	switch err := c.reporter.write(ctx, "{}"); {
+	switch err := c.reporter.introduce(ctx); {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("the root namespace %q does not exist; create it, or give --root-namespace", c.cluster.namespace)
 	case apierrors.IsForbidden(err):

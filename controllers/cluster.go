@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -33,6 +34,7 @@ type cluster struct {
 	host     string
 	client   kubernetes.Interface
 	policies rest.Interface
+	gateways rest.Interface
 	leases   coordinationclient.LeaseInterface
 
 	namespace, instance string
@@ -55,23 +57,27 @@ func newCluster(opts Options) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	policies, err := newPolicyClient(*config)
+	policies, err := newClient(*config, v1alpha1.GroupVersion, v1alpha1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	gateways, err := newClient(*config, gatewayVersion, addTargetKinds)
 	if err != nil {
 		return nil, err
 	}
 	self, err := newIdentity(opts)
 	return &cluster{
-		host: config.Host, client: client, policies: policies, leases: client.CoordinationV1().Leases(opts.RootNamespace),
+		host: config.Host, client: client, policies: policies, gateways: gateways, leases: client.CoordinationV1().Leases(opts.RootNamespace),
 		namespace: opts.RootNamespace, instance: opts.Instance, self: self, timing: defaultTiming, log: opts.Log,
 	}, err
 }
 
-func newPolicyClient(config rest.Config) (rest.Interface, error) {
+func newClient(config rest.Config, version schema.GroupVersion, addKinds func(*runtime.Scheme) error) (rest.Interface, error) {
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	if err := addKinds(scheme); err != nil {
 		return nil, err
 	}
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
+	config.APIPath, config.GroupVersion = "/apis", &version
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent = rest.DefaultKubernetesUserAgent()
 	return rest.RESTClientFor(&config)

@@ -1,7 +1,8 @@
 // Package controllers loads a cluster's policies, and reports on each in its status.
 //
 // On every replica the loader compiles and publishes, and the reporter writes what is in force
-// and how it is going into a Lease. The elected leader folds those reports into status.
+// and how it is going into a Lease. The elected leader folds those reports into status,
+// and checks that targets exist.
 // Once a replica has started, nothing here can fail in a way that stops it from serving.
 package controllers
 
@@ -54,23 +55,28 @@ func (o Options) scope() policy.Scope {
 
 // Stores tells how counting is going.
 type Stores interface {
+	// InMemory reports whether there is no shared store.
+	InMemory() bool
 	// Err returns why the shared store is out of use, or nil. Every policy's readers get to see it.
 	Err() error
 	// Dropped returns the number of counters that were dropped at the partition cap.
 	Dropped() uint64
 }
 
-// timing is how quickly the replicas notice each other's absence.
+// timing is how quickly the replicas notice what no watch tells them.
 type timing struct {
 	// A replica reports at least every heartbeat. After silence, the leader asks whether it still serves.
 	heartbeat, silence time.Duration
 	// These are the election's.
 	leaseDuration, renewDeadline, retryPeriod time.Duration
+	// relist is how soon the leader asks again for a kind of target that it could not watch.
+	relist time.Duration
 }
 
 var defaultTiming = timing{
 	heartbeat: 5 * time.Second, silence: 20 * time.Second,
 	leaseDuration: 15 * time.Second, renewDeadline: 10 * time.Second, retryPeriod: 2 * time.Second,
+	relist: 5 * time.Second,
 }
 
 // Controller serves the policies of a cluster.

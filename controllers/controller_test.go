@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -92,6 +93,26 @@ func TestTheLastValidSpecOutlastsEveryReplica(t *testing.T) {
 	}
 	await(t, "api", v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, "generation 1 stays in force")
 	if limits := fetch(t, "api").Status.Limits; limits != "7/1h" {
+		t.Errorf("the limits in force are %q", limits)
+	}
+}
+
+func TestTheKeptSpecHasTargetsIdentityAndBilling(t *testing.T) {
+	first := newProcess(t).start()
+	apply(t, "api", `targetRefs: [{kind: HTTPRoute, name: orders, sectionName: pay}], jwt: {issuer: i, audiences: [a], verifiedByEnvoy: true}, `+
+		limitWith(`when: {claims: {plan: [gold]}}, by: [{jwtClaim: sub}], finalCostExpression: 'response.code >= 500 ? 0 : 1',
+			quota: {limit: 9, per: Week, timeZone: Europe/Berlin}`))
+	await(t, "api", v1alpha1.ConditionAccepted, v1alpha1.ReasonAccepted)
+	object := fetch(t, "api")
+	if kept, err := unpack(object.Status.LastAccepted.Spec); err != nil || !reflect.DeepEqual(kept, object.Spec) {
+		t.Errorf("got %+v, %v; want %+v", kept, err, object.Spec)
+	}
+	first.stop()
+	apply(t, "api", invalidSpec)
+
+	newProcess(t).start()
+	await(t, "api", v1alpha1.ConditionDegraded, v1alpha1.ReasonTargetNotFound, `HTTPRoute "orders"`)
+	if limits := fetch(t, "api").Status.Limits; limits != "9/week per claim sub" {
 		t.Errorf("the limits in force are %q", limits)
 	}
 }

@@ -35,10 +35,13 @@ type version struct {
 	generation int64
 	spec       v1alpha1.RateLimitPolicySpec
 	summary    string
+	keySet     string
 	compiled   *policy.Policy
 }
 
 func (e *entry) valid() bool { return e.faults == "" }
+
+func (e *entry) hasTargets() bool { return e.inForce != nil && len(e.inForce.spec.TargetRefs) > 0 }
 
 // written returns the condition in the object's status, if it is about this generation.
 func (e *entry) written(kind string) metav1.Condition {

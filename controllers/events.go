@@ -42,6 +42,7 @@ func eventType(last *metav1.Condition, next metav1.Condition) string {
 	case sameReason && (next.Type == v1alpha1.ConditionDegraded || last.ObservedGeneration == next.ObservedGeneration),
 		next.Reason == v1alpha1.ReasonAccepted,
 		next.Reason == v1alpha1.ReasonInvalid && next.Type == v1alpha1.ConditionEnforced,
+		next.Reason == v1alpha1.ReasonTargetNotFound && next.Type == v1alpha1.ConditionDegraded,
 		next.Reason == v1alpha1.ReasonHealthy && last == nil:
 		return ""
 	case next.Reason == v1alpha1.ReasonEnforced, next.Reason == v1alpha1.ReasonHealthy:

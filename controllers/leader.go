@@ -25,7 +25,7 @@ import (
 const (
 	surveyInterval = 100 * time.Millisecond
 	statusWriters  = 2
-	// spreadTime is how long an edit's status waits for the replicas, which most often saves a write.
+	// spreadTime is how long an edit's status waits for replicas and targets, which most often saves a write.
 	spreadTime = time.Second
 )
 
@@ -33,6 +33,7 @@ const (
 type leader struct {
 	cluster  *cluster
 	loader   *loader
+	targets  *targets
 	replicas atomic.Pointer[[]replica]
 	queue    priorityqueue.PriorityQueue[toolscache.ObjectName]
 	events   record.EventRecorder
@@ -41,13 +42,14 @@ type leader struct {
 
 // lead keeps every policy's status true until ctx ends.
 func lead(ctx context.Context, c *cluster, loader *loader) {
-	l := &leader{cluster: c, loader: loader, events: c.newRecorder(ctx), complain: rate.Sometimes{Interval: logInterval}}
+	l := &leader{cluster: c, loader: loader, targets: newTargets(c), events: c.newRecorder(ctx), complain: rate.Sometimes{Interval: logInterval}}
 	l.queue = priorityqueue.New("", func(o *priorityqueue.Opts[toolscache.ObjectName]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[toolscache.ObjectName](100*time.Millisecond, 30*time.Second)
 	})
 	roster := newRoster(c)
 	var work sync.WaitGroup
 	work.Go(func() { roster.watch(ctx) })
+	work.Go(func() { l.targets.watch(ctx) })
 	for range statusWriters {
 		work.Go(func() {
 			for l.writeNext(ctx) {
@@ -60,7 +62,7 @@ func lead(ctx context.Context, c *cluster, loader *loader) {
 	work.Wait()
 }
 
-// findOutdated looks at a policy when it changes, and at all of them when a report does.
+// findOutdated looks at a policy when it or any target changes, and at all of them when a report does.
 func (l *leader) findOutdated(ctx context.Context, roster *roster) {
 	checked := &snapshot{}
 	for surveys := time.Tick(surveyInterval); wait(ctx, surveys); {
@@ -71,15 +73,15 @@ func (l *leader) findOutdated(ctx context.Context, roster *roster) {
 		if last := l.replicas.Swap(&replicas); last == nil || !slices.Equal(*last, replicas) {
 			checked = &snapshot{}
 		}
-		current := l.loader.published.Load()
-		if current == checked {
+		current, targetsChanged := l.loader.published.Load(), l.targets.changed.Swap(false)
+		if current == checked && !targetsChanged {
 			continue
 		}
 		for name, e := range current.entries {
-			if e == checked.entries[name] {
+			if e == checked.entries[name] && (!targetsChanged || !e.hasTargets()) {
 				continue
 			}
-			if _, changed := statusOf(e, replicas); changed {
+			if _, changed := statusOf(e, replicas, l.targets.check(e)); changed {
 				// The latest edit goes first, ahead of any backlog.
 				l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(e.revision))}, name)
 			}
@@ -115,12 +117,13 @@ func (l *leader) reconcile(ctx context.Context, name toolscache.ObjectName) (lat
 	if e == nil {
 		return 0, nil
 	}
-	status, changed := statusOf(e, *l.replicas.Load())
+	status, changed := statusOf(e, *l.replicas.Load(), l.targets.check(e))
 	if !changed {
 		return 0, nil
 	}
-	lagging := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionEnforced).Reason == v1alpha1.ReasonReplicasLagging
-	if later := spreadTime - time.Since(e.seenAt); lagging && later > 0 {
+	reason := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionEnforced).Reason
+	mayResolve := reason == v1alpha1.ReasonReplicasLagging || reason == v1alpha1.ReasonTargetNotFound
+	if later := spreadTime - time.Since(e.seenAt); mayResolve && later > 0 {
 		return later, nil
 	}
 	if status.LastAccepted != e.object.Status.LastAccepted {

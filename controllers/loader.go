@@ -177,7 +177,7 @@ func (l *loader) compile(object *v1alpha1.RateLimitPolicy, generation int64, spe
 	if len(faults) > 0 {
 		return nil, faults
 	}
-	return &version{generation: generation, spec: spec, summary: summarize(spec.Limits), compiled: compiled}, nil
+	return &version{generation: generation, spec: spec, summary: summarize(spec.Limits), keySet: keySetID(spec), compiled: compiled}, nil
 }
 
 // restore validates the spec that is kept in status like any other. It returns nil if that fails.

@@ -156,6 +156,7 @@ func TestSummaries(t *testing.T) {
 		"{by: [{clientIP: {}}], slidingWindow: {limit: 100, window: 1m}}":                                  "100/1m per IP",
 		"{by: [{header: x-key}, {query: q}], tokenBucket: {limit: 5, tokensPerPeriod: 1, period: 5s}}":     "1/5s burst 5 per x-key+?q",
 		"{by: [{jwtClaim: sub}], quota: {limit: 9}, overrides: [" + all + "]}":                             "9/month per claim sub with overrides",
+		"{quota: {limit: 1000, per: Day, timeZone: Asia/Tokyo}}":                                           "1000/day",
 		"{mode: Shadow, concurrency: {limit: 5}}, " + all + ", " + all + ", " + all:                        "5 in flight (shadow), unlimited, +2 more",
 		"{by: [{cookie: " + strings.Repeat("c", 99) + "}, {cel: x}], fixedWindow: {limit: 0, window: 1d}}": "0/1d per cookie ccccccccccccc…ccccccccc+expression",
 	} {

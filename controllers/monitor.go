@@ -27,11 +27,12 @@ const (
 type monitor struct {
 	stores Stores
 
-	outageCountsAt time.Time // unless the store is seen in use before
-	outageSeenAt   time.Time
-	outage         string
-	drops          tally
-	activities     map[toolscache.ObjectName]*activity
+	outageCountsAt   time.Time // unless the store is seen in use before
+	outageSeenAt     time.Time
+	outage           string
+	drops            tally
+	keysFailingSince map[string]time.Time
+	activities       map[toolscache.ObjectName]*activity
 }
 
 // tally remembers when a count last grew.
@@ -50,6 +51,7 @@ func (t *tally) grewLately(count uint64, now time.Time) bool {
 func (m *monitor) report(s *snapshot, now time.Time) report {
 	m.observe(s, now)
 	r := report{Troubles: m.storeTroubles(now), PolicyTroubles: m.policyTroubles(), Requests: m.unwrittenRequests(s)}
+	r.KeyFailures, r.InMemory = m.keyFailures(s, now), m.stores.InMemory()
 	r.Revision, r.Rejected = inForce(s)
 	return r
 }

@@ -42,7 +42,7 @@ func (m *monitored) reportAfter(d time.Duration) report {
 
 func (m *monitored) expectHealth(after time.Duration, reason string, inMessage ...string) {
 	m.t.Helper()
-	got := degraded(m.entry("api"), []replica{{report: new(m.reportAfter(after))}})
+	got := degraded(m.entry("api"), []replica{{report: new(m.reportAfter(after))}}, attachment{})
 	if got.Reason != reason || (got.Status == metav1.ConditionFalse) != (reason == v1alpha1.ReasonHealthy) || !containsAll(got.Message, inMessage...) {
 		m.t.Errorf("got %+v, want %s and %q", got, reason, inMessage)
 	}
@@ -122,9 +122,12 @@ func TestAReportIsBounded(t *testing.T) {
 		m.request(fmt.Sprint("valid", i))
 	}
 	r := m.reportAfter(0)
+	for i := range maxListed {
+		r.KeyFailures[keySetID(parseSpec(t, fmt.Sprintf("jwt: {jwksURI: u%d}", i)))] = abridge(strings.Repeat("c", 999), maxCauseLength)
+	}
 	text, err := json.Marshal(r)
 	must(t, err)
-	if len(text) > 100_000 || len(r.Requests) != maxListed || len(r.PolicyTroubles) != maxListed || len(r.Rejected) != maxListed {
+	if len(text) > 150_000 || len(r.Requests) != maxListed || len(r.PolicyTroubles) != maxListed || len(r.Rejected) != maxListed {
 		t.Errorf("%d bytes, with %d requests, %d troubles and %d rejections", len(text), len(r.Requests), len(r.PolicyTroubles), len(r.Rejected))
 	}
 	if r.Revision != 0 {

@@ -32,6 +32,7 @@ var (
 	quickTiming = timing{
 		heartbeat: 500 * time.Millisecond, silence: 4 * time.Second,
 		leaseDuration: 6 * time.Second, renewDeadline: 4 * time.Second, retryPeriod: 200 * time.Millisecond,
+		relist: 100 * time.Millisecond,
 	}
 )
 
@@ -53,10 +54,12 @@ type process struct {
 }
 
 type fakeStores struct {
-	err     atomic.Pointer[error]
-	dropped atomic.Uint64
+	err      atomic.Pointer[error]
+	dropped  atomic.Uint64
+	inMemory bool
 }
 
+func (s *fakeStores) InMemory() bool    { return s.inMemory }
 func (s *fakeStores) Err() error        { return ptr.Deref(s.err.Load(), nil) }
 func (s *fakeStores) Dropped() uint64   { return s.dropped.Load() }
 func (s *fakeStores) fail(cause string) { s.err.Store(new(errors.New(cause))) }

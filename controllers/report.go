@@ -11,7 +11,7 @@ const (
 	instanceLabel    = "headgate.dev/replica-of"
 	reportAnnotation = "headgate.dev/report"
 
-	// maxListed caps each of a report's lists, which keeps it below 100 kB with any number of policies.
+	// maxListed caps each of a report's lists, which keeps it below 150 kB with any number of policies.
 	maxListed = 250
 
 	// minRequestInterval is how far a policy's lastRequestTime must be behind for it to be written again.
@@ -19,7 +19,7 @@ const (
 )
 
 // report is what a replica tells the leader. Versions of Headgate read each other's during an
-// upgrade, so a field never changes its meaning. The zero report says that nothing is loaded.
+// upgrade, so a field never changes its meaning. A report with no revision says that nothing is loaded.
 type report struct {
 	// Revision says that every edit up to it is in force, but for the generations in Rejected.
 	Revision int64               `json:"revision,omitempty"`
@@ -28,6 +28,10 @@ type report struct {
 	// Troubles affect every policy.
 	Troubles       []trouble             `json:"troubles,omitempty"`
 	PolicyTroubles map[types.UID]trouble `json:"policyTroubles,omitempty"`
+	// KeyFailures has the cause by keySetID, so that one entry serves all of an issuer's policies.
+	KeyFailures map[string]string `json:"keyFailures,omitempty"`
+	// InMemory says that the replica has no shared store.
+	InMemory bool `json:"inMemory,omitempty"`
 
 	// Requests has the Unix time of the last request, for policies whose status is behind.
 	// As the leader writes those, they make room for others.

@@ -57,6 +57,15 @@ func (r *reporter) run(ctx context.Context) {
 	}
 }
 
+// introduce reports what is known before any policy is, so that a restart does not clear a quota's warning.
+func (r *reporter) introduce(ctx context.Context) error {
+	text, err := json.Marshal(report{InMemory: r.monitor.stores.InMemory()})
+	if err != nil {
+		return err
+	}
+	return r.write(ctx, string(text))
+}
+
 func (r *reporter) refresh(ctx context.Context) error {
 	text, err := json.Marshal(r.monitor.report(r.loader.published.Load(), time.Now()))
 	if err != nil || string(text) == r.written && time.Since(r.writtenAt) < r.cluster.timing.heartbeat {

@@ -8,14 +8,19 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/internal/identity/identitytest"
 	"headgate.dev/headgate/internal/policy"
 )
 
-const anyLimits = "limits: [{name: l, unlimited: {}}]"
+const (
+	anyLimits = "limits: [{name: l, unlimited: {}}]"
+	withJWT   = "jwt: {issuer: i, verifiedByEnvoy: true}, "
+)
 
 func limitWith(fields string) string { return "limits: [{name: l, " + fields + "}]" }
 
@@ -68,20 +73,30 @@ func TestSchemaRules(t *testing.T) {
 	for spec, want := range map[string]string{
 		"":            "spec.limits: Required",
 		limitWith(""): "needs exactly one of tokenBucket",
-		"limits: [{name: l, unlimited: {}}, {name: l, unlimited: {}}]": "Duplicate value",
-		"limits: [{name: -l, unlimited: {}}]":                          "spec.limits[0].name",
-		"mode: shadow, " + anyLimits:                                   `supported values: "Enforce", "Shadow"`,
-		"exempt: [{}], " + anyLimits:                                   "at least 1 properties",
-		limitWith("fixedWindow: {window: 1s}"):                         "fixedWindow.limit: Required",
-		limitWith("fixedWindow: {limit: 1}"):                           "fixedWindow.window: Required",
-		limitWith("fixedWindow: {limit: 1, window: 1 min}"):            "must be a duration such as",
-		windowWith("unlimited: {}"):                                    "needs exactly one of tokenBucket",
-		windowWith("overrides: [{name: o, when: {methods: [GET]}}]"):   "needs exactly one of tokenBucket",
-		windowWith("overrides: [{name: o, unlimited: {}}]"):            "when: Required",
-		windowWith("by: [{}]"):                                         "needs exactly one of header",
-		windowWith("by: [{header: a, cookie: b}]"):                     "needs exactly one of header",
-		windowWith("cost: 1, costExpression: '1'"):                     "not both",
-		windowWith("queue: {}"):                                        "queue.limit: Required",
+		"limits: [{name: l, unlimited: {}}, {name: l, unlimited: {}}]":                "Duplicate value",
+		"limits: [{name: -l, unlimited: {}}]":                                         "spec.limits[0].name",
+		"mode: shadow, " + anyLimits:                                                  `supported values: "Enforce", "Shadow"`,
+		"exempt: [{}], " + anyLimits:                                                  "at least 1 properties",
+		limitWith("fixedWindow: {window: 1s}"):                                        "fixedWindow.limit: Required",
+		limitWith("fixedWindow: {limit: 1}"):                                          "fixedWindow.window: Required",
+		limitWith("fixedWindow: {limit: 1, window: 1 min}"):                           "must be a duration such as",
+		windowWith("unlimited: {}"):                                                   "needs exactly one of tokenBucket",
+		windowWith("overrides: [{name: o, when: {methods: [GET]}}]"):                  "needs exactly one of tokenBucket",
+		windowWith("overrides: [{name: o, unlimited: {}}]"):                           "when: Required",
+		windowWith("by: [{}]"):                                                        "needs exactly one of header",
+		windowWith("by: [{header: a, cookie: b}]"):                                    "needs exactly one of header",
+		windowWith("cost: 1, costExpression: '1'"):                                    "not both",
+		limitWith("quota: {}"):                                                        "quota.limit: Required",
+		limitWith("quota: {limit: 1, per: Decade}"):                                   `supported values: "Minute"`,
+		windowWith("quota: {limit: 1}"):                                               "needs exactly one of tokenBucket",
+		withJWT + windowWith("by: [{header: a, jwtClaim: b}]"):                        "needs exactly one of header",
+		"jwt: {verifiedByEnvoy: true}, " + anyLimits:                                  "jwt.issuer: Required",
+		"jwt: {issuer: i, verifiedByEnvoy: false}, " + anyLimits:                      "needs exactly one of jwksURI",
+		"jwt: {issuer: i, verifiedByEnvoy: true, jwksURI: 'https://i'}, " + anyLimits: "needs exactly one of jwksURI",
+		"targetRefs: [{kind: Gateway}], " + anyLimits:                                 "targetRefs[0].name: Required",
+		"targetRefs: [{kind: Service, name: s}], " + anyLimits:                        `supported values: "Gateway"`,
+		"targetRefs: [{group: apps, kind: Gateway, name: g}], " + anyLimits:           "targetRefs[0].group",
+		windowWith("queue: {}"):                                                       "queue.limit: Required",
 	} {
 		bySchema, byCompile := judge(t, spec)
 		if bySchema == nil || !strings.Contains(bySchema.Error(), want) || byCompile == nil {
@@ -98,6 +113,7 @@ func TestSchemaAndCompileAgreeOnNumbers(t *testing.T) {
 		limitWith("slidingWindow: {limit: %d, window: 3650d}"):                {0, v1alpha1.MaxCount},
 		limitWith("slidingWindow: {limit: 1, window: 1.5d, segments: %d}"):    {1, v1alpha1.MaxSegments},
 		limitWith("concurrency: {limit: %d}"):                                 {0, v1alpha1.MaxCount},
+		limitWith("quota: {limit: %d}"):                                       {0, v1alpha1.MaxCount},
 		windowWith("cost: %d"):                                                {0, v1alpha1.MaxCount},
 		windowWith("queue: {limit: %d}"):                                      {0, v1alpha1.MaxCount},
 		windowWith("by: [{pathSegment: %d}]"):                                 {1, math.MaxInt32},
@@ -119,6 +135,9 @@ func TestSchemaAndCompileAgreeOnLists(t *testing.T) {
 	}{
 		{"limits: [%s]", "{name: l%d, unlimited: {}}", 1, v1alpha1.MaxLimits},
 		{"exempt: [%s], " + anyLimits, "{paths: [/%d]}", 0, v1alpha1.MaxExemptions},
+		{"targetRefs: [%s], " + anyLimits, "{kind: HTTPRoute, name: r%d}", 0, v1alpha1.MaxTargets},
+		{"jwt: {issuer: i, verifiedByEnvoy: true, audiences: [%s]}, " + anyLimits, "a%d", 0, v1alpha1.MaxAudiences},
+		{withJWT + windowWith("when: {claims: {%s}}"), "c%d: [v]", 1, v1alpha1.MaxListItems},
 		{"trustedProxies: [%s], " + anyLimits, address, 0, v1alpha1.MaxListItems},
 		{"response: {headers: {%s}}, " + anyLimits, "x-%d: v", 0, v1alpha1.MaxResponseHeaders},
 		{windowWith("overrides: [%s]"), "{name: o%d, when: {methods: [GET]}, fixedWindow: {limit: 1, window: 1s}}", 0, v1alpha1.MaxOverrides},
@@ -155,6 +174,12 @@ func TestSchemaAndCompileAgreeOnLengths(t *testing.T) {
 		{windowWith("when: {pathRegex: %s}"), "/", "a", v1alpha1.MaxRegexLength},
 		{windowWith("when: {cel: %q}"), "true", " ", v1alpha1.MaxExpressionLength},
 		{windowWith("by: [{cel: %q}]"), "request.path", " ", v1alpha1.MaxExpressionLength},
+		{windowWith("finalCostExpression: %q"), "1", " ", v1alpha1.MaxExpressionLength},
+		{"jwt: {issuer: %s, verifiedByEnvoy: true}, " + anyLimits, "", "a", v1alpha1.MaxURILength},
+		{"jwt: {issuer: i, jwksURI: %q}, " + anyLimits, "https://id.example/", "a", v1alpha1.MaxURILength},
+		{"jwt: {issuer: i, jwks: %q}, " + anyLimits, identitytest.JWKS(t, identitytest.NewKey(t, "k")), " ", v1alpha1.MaxJWKSLength},
+		{"targetRefs: [{kind: Gateway, name: %s}], " + anyLimits, "", "a", validation.DNS1123SubdomainMaxLength},
+		{"targetRefs: [{kind: Gateway, name: g, sectionName: %s}], " + anyLimits, "", "a", validation.DNS1123SubdomainMaxLength},
 		{windowWith("costExpression: %q"), "1", " ", v1alpha1.MaxExpressionLength},
 	} {
 		longest := test.start + strings.Repeat(test.filler, test.most-len(test.start))

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,8 +18,11 @@ const maxReplicasShown = 5
 // A LastAccepted that is not the object's own still lacks its Spec, which is costly to make.
 //
 // A status that is well names and counts no replica, so that they can come and go without a write.
-func statusOf(e *entry, replicas []replica) (status v1alpha1.RateLimitPolicyStatus, changed bool) {
+func statusOf(e *entry, replicas []replica, targets attachment) (status v1alpha1.RateLimitPolicyStatus, changed bool) {
 	last := e.object.Status
+	if targets.pending {
+		return last, false
+	}
 	status = v1alpha1.RateLimitPolicyStatus{
 		ObservedGeneration: e.object.Generation,
 		Conditions:         slices.Clone(last.Conditions),
@@ -35,7 +37,7 @@ func statusOf(e *entry, replicas []replica) (status v1alpha1.RateLimitPolicyStat
 	}
 	changed = status.ObservedGeneration != last.ObservedGeneration || status.Limits != last.Limits ||
 		status.LastRequestTime != last.LastRequestTime || status.LastAccepted != last.LastAccepted
-	for _, condition := range []metav1.Condition{accepted(e), enforced(e, replicas), degraded(e, replicas)} {
+	for _, condition := range []metav1.Condition{accepted(e), enforced(e, replicas, targets), degraded(e, replicas, targets)} {
 		condition.ObservedGeneration = e.object.Generation
 		changed = meta.SetStatusCondition(&status.Conditions, condition) || changed
 	}
@@ -53,7 +55,7 @@ func accepted(e *entry) metav1.Condition {
 	return newCondition(v1alpha1.ConditionAccepted, metav1.ConditionTrue, v1alpha1.ReasonAccepted, "The spec is valid.")
 }
 
-func enforced(e *entry, replicas []replica) metav1.Condition {
+func enforced(e *entry, replicas []replica, targets attachment) metav1.Condition {
 	not := func(reason, message string) metav1.Condition {
 		return newCondition(v1alpha1.ConditionEnforced, metav1.ConditionFalse, reason, message)
 	}
@@ -65,10 +67,14 @@ func enforced(e *entry, replicas []replica) metav1.Condition {
 		return not(v1alpha1.ReasonReplicasDisagree, "The spec is invalid on "+rejecting+". Their logs say why; check their versions.")
 	}
 	// Once all had this generation, one that reports less is still starting, and is not ready until it has it too.
-	settled := e.written(v1alpha1.ConditionEnforced).Status == metav1.ConditionTrue
+	written := e.written(v1alpha1.ConditionEnforced)
+	settled := written.Status == metav1.ConditionTrue || written.Reason == v1alpha1.ReasonTargetNotFound
 	lagging := describeReplicas(replicas, func(r replica) bool { return r.report.Revision < e.revision && (!settled || r.silent) })
 	if lagging != "" {
 		return not(v1alpha1.ReasonReplicasLagging, "The spec is not yet in force on "+lagging+".")
+	}
+	if len(targets.missing) > 0 {
+		return not(v1alpha1.ReasonTargetNotFound, strings.Join(targets.missing, " ")+" The spec is in force wherever else it applies.")
 	}
 	message := "Every ready replica serves this spec."
 	if e.object.Spec.Mode == v1alpha1.ModeShadow {
@@ -90,47 +96,6 @@ func describeReplicas(replicas []replica, matches func(replica) bool) string {
 		names = append(names[:maxReplicasShown], fmt.Sprintf("and %d more", len(names)-maxReplicasShown))
 	}
 	return strings.Join(names, ", ")
-}
-
-var whileTheStoreFails = map[v1alpha1.OnStoreFailure]string{
-	v1alpha1.OnStoreFailureLocal: "Each replica that is cut off enforces its share of the limits.",
-	v1alpha1.OnStoreFailureAllow: "Each replica that is cut off skips this policy.",
-	v1alpha1.OnStoreFailureDeny:  "Each replica that is cut off refuses this policy's requests with 503.",
-}
-
-func degraded(e *entry, replicas []replica) metav1.Condition {
-	troubles := troublesOf(e, replicas)
-	if len(troubles) == 0 {
-		return newCondition(v1alpha1.ConditionDegraded, metav1.ConditionFalse, v1alpha1.ReasonHealthy, "No replica reports trouble.")
-	}
-	var sentences []string
-	for _, t := range troubles {
-		sentences = append(sentences, t.Message)
-		if t.Reason == v1alpha1.ReasonStoreUnreachable {
-			sentences = append(sentences, whileTheStoreFails[cmp.Or(e.inForce.spec.OnStoreFailure, v1alpha1.OnStoreFailureLocal)])
-		}
-	}
-	return newCondition(v1alpha1.ConditionDegraded, metav1.ConditionTrue, troubles[0].Reason, strings.Join(sentences, " "))
-}
-
-// gravity orders the reasons for Degraded. One that is not listed comes last.
-var gravity = map[string]int{v1alpha1.ReasonStoreUnreachable: 2, v1alpha1.ReasonPartitionCap: 1}
-
-// troublesOf returns one trouble for each reason, the gravest first.
-func troublesOf(e *entry, replicas []replica) (troubles []trouble) {
-	for _, r := range replicas {
-		if r.silent || e.inForce == nil {
-			continue
-		}
-		troubles = append(troubles, r.report.Troubles...)
-		if t, ok := r.report.PolicyTroubles[e.object.UID]; ok && t.Generation == e.inForce.generation {
-			troubles = append(troubles, t)
-		}
-	}
-	slices.SortFunc(troubles, func(a, b trouble) int {
-		return cmp.Or(gravity[b.Reason]-gravity[a.Reason], cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Message, b.Message))
-	})
-	return slices.CompactFunc(troubles, func(a, b trouble) bool { return a.Reason == b.Reason })
 }
 
 // lastRequest returns the object's own value, unless that is well behind.

@@ -1286,8 +1286,10 @@ spec:
                 description: |-
                   "Accepted" is True when the spec is valid. When it is False, its message lists the faults
                   and says whether an earlier spec stays in force. "Enforced" is True once every ready replica
-                  serves this spec. "Degraded" is True while the shared store is unreachable, counters are
-                  being dropped at the partition cap, or the policy's expressions are failing.
+                  serves this spec, unless a target is missing. "Degraded" is True while the shared store is
+                  unreachable, a target is missing or cannot be checked, the issuer's keys cannot be fetched,
+                  counters are being dropped at the partition cap, the policy's expressions are failing, or
+                  a quota is counted in memory. Its message has all that apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

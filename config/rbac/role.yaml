@@ -21,6 +21,15 @@ rules:
   - get
   - patch
 - apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gateways
+  - grpcroutes
+  - httproutes
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - headgate.dev
   resources:
   - ratelimitpolicies

@@ -14,6 +14,9 @@ type Stores struct {
 	shared *valkey.Store
 }
 
+// InMemory reports whether there is no shared store, so that counts end with the process.
+func (s Stores) InMemory() bool { return s.shared == nil }
+
 // Err returns why the shared store is out of use, in plain words. It is nil if there is no such store.
 func (s Stores) Err() error {
 	if s.shared == nil {
