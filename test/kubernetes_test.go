@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"syscall"
@@ -64,6 +65,36 @@ func TestKubernetesPolicyFromApplyToDelete(t *testing.T) {
 
 	c.kubectl("", "delete", "-n", "shop", "hgp/api")
 	eventually(t, "the route's policy is unknown", func() bool { return g.send(rig.Request{}).Status == http.StatusInternalServerError })
+}
+
+func TestKubernetesPolicyWithSeveralTroublesStillLimits(t *testing.T) {
+	t.Parallel()
+	issuer := httptest.NewTLSServer(http.NotFoundHandler())
+	t.Cleanup(issuer.Close)
+	r := newRig(t)
+	c := startCluster(t, r)
+	g := c.startGateway(t, r, "--jwks-hosts", issuer.Listener.Addr().String())
+	c.apply(fmt.Sprintf(`
+apiVersion: headgate.dev/v1alpha1
+kind: RateLimitPolicy
+metadata: {name: api, namespace: shop}
+spec:
+  targetRefs: [{kind: HTTPRoute, name: orders}]
+  jwt: {issuer: shop, jwksURI: %q}
+  limits: [{name: plan, by: [{jwtClaim: sub}], quota: {limit: 1, per: Year}}]
+`, issuer.URL))
+
+	var status string
+	eventually(t, "the issuer's trouble shows", func() bool {
+		status = c.kubectl("", "get", "-n", "shop", "hgp/api", "-o", "jsonpath={.status}")
+		return strings.Contains(status, "certificate is not trusted")
+	})
+	expectContains(t, status, "the Gateway API is not installed", "lost at a restart")
+	expectContains(t, c.table(), "api 1/year per claim sub Enforce True False True", "TargetNotFound")
+	g.expect(rig.Request{}, 200, 429)
+	if log := g.headgate.Log(); strings.Count(log, "httproutes") != 1 {
+		t.Errorf("want one line about the missing kind:\n%s", log)
+	}
 }
 
 func TestKubernetesReplicasOutlastTheAPIServerAndTheStore(t *testing.T) {
