@@ -83,7 +83,7 @@ func (f *serveFlags) define(cmd *cobra.Command) {
 
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:9001", "`ADDRESS` for gRPC: ext_authz, the access log and health")
 	flags.StringVar(&f.MetricsListen, "metrics-listen", "127.0.0.1:9002", "`ADDRESS` for /metrics, /healthz and /readyz")
-	flags.StringVar(&f.AdminListen, "admin-listen", "127.0.0.1:9003", "`ADDRESS` for /debug/pprof/; keep it on loopback")
+	flags.StringVar(&f.AdminListen, "admin-listen", "127.0.0.1:9003", "`ADDRESS` for explain, inspect, reset, top and /debug/pprof/; keep it on loopback")
 	flags.StringVar(&f.TLS.Cert, "tls-cert-file", "", "a PEM `FILE` with a certificate, to serve gRPC over TLS")
 	flags.StringVar(&f.TLS.Key, "tls-key-file", "", "a PEM `FILE` with that certificate's key")
 	flags.StringVar(&f.TLS.ClientCA, "tls-client-ca-file", "", "a PEM `FILE` with authorities, to require a client certificate from one of them")
