@@ -85,8 +85,8 @@ log:
 # A Pod that is told to stop leaves the Services at once.
 drain:
   # It then goes on answering for this long. Cluster DNS is often cached for 30 s,
-  # and Envoy calls the Pod until it has seen the change.
-  delaySeconds: 35
+  # Envoy asks it every 5 s, and calls the Pod until it has seen the change.
+  delaySeconds: 40
   # Checks in flight then have this long to finish.
   timeoutSeconds: 10
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
 	"regexp"
@@ -16,10 +17,10 @@ const (
 	headlessService = "headgate-headless.headgate.svc"
 )
 
-// manifestHead ends where the ConfigMap's file begins.
+// manifestTemplate has its ConfigMap first, so that a Pod never starts on an earlier one.
 //
-//go:embed envoy-head.yaml
-var manifestHead []byte
+//go:embed envoy-template.yaml
+var manifestTemplate []byte
 
 func inCluster() rig.Edit {
 	return slices.Concat(
@@ -36,7 +37,6 @@ func inCluster() rig.Edit {
 func findReplicas(cluster string) rig.Edit {
 	return slices.Concat(
 		rig.Set(cluster+"/type", "STRICT_DNS"),
-		rig.Set(cluster+"/dns_refresh_rate", "1s"),
 		rig.Set(cluster+"/dns_lookup_family", "V4_PREFERRED"),
 		rig.Set(cluster+"/load_assignment/endpoints/0/lb_endpoints/0/endpoint/address/socket_address/address", headlessService),
 	)
@@ -53,5 +53,6 @@ func envoyManifest() ([]byte, error) {
 	if config, err = yaml.JSONToYAML(config); err != nil {
 		return nil, err
 	}
-	return slices.Concat(manifestHead, regexp.MustCompile(`(?m)^.`).ReplaceAll(config, []byte("    $0"))), nil
+	indented := regexp.MustCompile(`(?m)^.`).ReplaceAll(config, []byte("    $0"))
+	return bytes.Replace(manifestTemplate, []byte("    BOOTSTRAP\n"), indented, 1), nil
 }

@@ -13,7 +13,7 @@ var nothingChanges = map[string]int{plenty: http.StatusOK, scarce: http.StatusTo
 
 // quickValues shorten the later steps, as this cluster's DNS has no cache. They also keep a busy
 // test machine from looking like a failed store, whose replicas would start on new shares.
-const quickValues = "--set=drain.delaySeconds=5,store.timeout=5s"
+const quickValues = "--set=drain.delaySeconds=12,store.timeout=5s"
 
 func (i *installation) replaceEveryReplica(t *testing.T, values ...string) {
 	t.Helper()

@@ -91,10 +91,10 @@ func giveEnvoyItsCertificate(t *testing.T) {
 	replaceEnvoy(t, edited)
 }
 
-// replaceEnvoy stops the old Pod first, so that no later request can reach it.
+// replaceEnvoy deletes first, so that no request reaches the old Pod and the new one cannot read the old file.
 func replaceEnvoy(t *testing.T, manifest string) {
 	t.Helper()
-	kubectl(t, "-n", "default", "delete", "deployment/example-envoy", "--cascade=foreground", timeout)
+	kubectl(t, "-n", "default", "delete", "deployment,configmap", "example-envoy", "--cascade=foreground", timeout)
 	apply(t, manifest)
 	kubectl(t, "-n", "default", "rollout", "status", "deployment/example-envoy", timeout)
 }

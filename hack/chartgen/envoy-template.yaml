@@ -2,6 +2,14 @@
 # An Envoy to try Headgate with. It asks the release "headgate" in the namespace "headgate" about
 # each request, by the policy default/api, and answers "Hello" to those that pass. It fails closed,
 # so that a wrong address shows as 503. config/envoy/envoy.yaml explains each setting.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: example-envoy
+data:
+  envoy.yaml: |
+    BOOTSTRAP
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -47,10 +55,3 @@ spec:
   selector: {app: example-envoy}
   ports:
   - {name: http, port: 8080}
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: example-envoy
-data:
-  envoy.yaml: |
