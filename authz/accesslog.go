@@ -153,9 +153,9 @@ func (e *logEntry) decodeResponse() *policy.Response {
 				response.Code = int(uint32(value.varint()))
 			}
 		case responseHeaders:
-			response.Headers = append(response.Headers, scanHeader(s.enter()))
+			response.Headers = append(response.Headers, s.header())
 		case responseTrailers:
-			response.Trailers = append(response.Trailers, scanHeader(s.enter()))
+			response.Trailers = append(response.Trailers, s.header())
 		}
 	}
 	return response

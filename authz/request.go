@@ -37,9 +37,7 @@ func scanRequest(message scanner, r *policy.Request) (metadata []byte, err error
 	for s := message.inner(requestAttributes); s.next(); {
 		switch s.field() {
 		case attributeSource:
-			peer := s.enter()
-			r.Peer = peer.inner(peerAddress).inner(addressSocket).inner(socketAddress).text()
-			r.Principal = peer.inner(peerPrincipal).text()
+			scanPeer(s.enter(), r)
 		case attributeRequest:
 			scanHTTP(s.enter().inner(requestHTTP), r)
 		case attributeContext:
@@ -48,10 +46,23 @@ func scanRequest(message scanner, r *policy.Request) (metadata []byte, err error
 		case attributeMetadata:
 			metadata = s.payload
 		case attributeRouteMetadata:
-			r.Route = scanRoute(s.enter())
+			if len(s.payload) > 0 {
+				r.Route = scanRoute(s.enter())
+			}
 		}
 	}
 	return metadata, message.err()
+}
+
+func scanPeer(s scanner, r *policy.Request) {
+	for s.next() {
+		switch s.field() {
+		case peerAddress:
+			r.Peer = s.enter().inner(addressSocket).inner(socketAddress).text()
+		case peerPrincipal:
+			r.Principal = view(s.payload)
+		}
+	}
 }
 
 func scanHTTP(s scanner, r *policy.Request) {
@@ -64,23 +75,30 @@ func scanHTTP(s scanner, r *policy.Request) {
 		case httpHost:
 			r.Host = view(s.payload)
 		case httpHeaders:
-			r.Headers = append(r.Headers, scanHeader(s.enter()))
+			r.Headers = append(r.Headers, s.header())
 		case httpHeaderMap: // with encode_raw_headers
 			for headers := s.enter(); headers.find(headerMapEntry); {
-				r.Headers = append(r.Headers, scanHeader(headers.enter()))
+				r.Headers = append(r.Headers, headers.header())
 			}
 		}
 	}
 }
 
-// scanHeader reads a map's entry or a HeaderValue, which differ only in that the latter may be raw.
-func scanHeader(s scanner) (header policy.Field) {
-	for s.next() {
-		switch s.field() {
+// header reads the current field as a map's entry or a HeaderValue, which differ only in that the latter may be raw.
+func (s *scanner) header() (header policy.Field) {
+	// Most of a request is headers, and most of those are a short name and then a short value.
+	if b := s.payload; len(b) >= 4 && len(b) < 0x80 && b[0] == entryKey<<3|byte(bytesType) {
+		if v := 2 + int(b[1]); v+2 <= len(b) && int(b[v+1]) == len(b)-v-2 &&
+			(b[v] == entryValue<<3|byte(bytesType) || b[v] == headerRawValue<<3|byte(bytesType)) {
+			return policy.Field{Name: view(b[2:v]), Value: view(b[v+2:])}
+		}
+	}
+	for entry := s.enter(); entry.next(); {
+		switch entry.field() {
 		case entryKey:
-			header.Name = view(s.payload)
+			header.Name = view(entry.payload)
 		case entryValue, headerRawValue:
-			header.Value = view(s.payload)
+			header.Value = view(entry.payload)
 		}
 	}
 	return header

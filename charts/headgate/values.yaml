@@ -162,7 +162,7 @@ networkPolicy:
 # There is no CPU limit, as throttling would delay every request. The memory limit
 # allows for 2,000,000 counters in memory, which a failed store's replicas may need too.
 resources:
-  requests: {cpu: 250m, memory: 128Mi}
+  requests: {cpu: 250m, memory: 192Mi}
   limits: {memory: 1Gi}
 
 podLabels: {}

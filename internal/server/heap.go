@@ -1,14 +1,26 @@
 package server
 
-import "runtime"
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
 
-// heapRoom is how much more garbage may gather between collections. gRPC makes
-// a few kilobytes for each call, so with a small heap the collector would hardly rest.
-const heapRoom = 16 << 20
+// minHeapRoom is the least garbage that may gather between collections. gRPC makes a few kilobytes
+// for each call, so with Go's default a small heap is collected often enough to set the 99th percentile.
+const minHeapRoom = 64 << 20
 
-// keepHeapRoom raises the heap's goal until the result is called. Go has no setting for
-// a least goal, but it counts this array, which is never touched and so takes no memory.
-func keepHeapRoom() (release func()) {
-	ballast := make([]byte, heapRoom)
-	return func() { runtime.KeepAlive(ballast) }
+// tuneCollector lets the heap grow by minHeapRoom or by half, whichever is more, until ctx ends.
+// Go has no setting for that, so it is worked out after each collection. GOGC overrules it.
+func tuneCollector(ctx context.Context) {
+	if ctx.Err() != nil || os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	const smallestHeap = 4 << 20 // that Go reckons with
+	debug.SetGCPercent(int(max(50, 100*minHeapRoom/max(live[0].Value.Uint64(), smallestHeap))))
+	runtime.AddCleanup(new([32]byte), tuneCollector, ctx)
 }

@@ -62,7 +62,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	defer keepHeapRoom()()
+	tuneCollector(ctx)
 	tracer, stopTracing, err := tracing.Start(ctx, options.Log)
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@
 -- KEYS     the counters
 -- ARGV[1]  "decide" or "settle"
 -- ARGV[2]  the rules, each as RULE
--- ARGV[3]  for each key, the number of its rule, as RULE_NUMBER
+-- ARGV[3]  for each key, the number of its rule, in two bytes, the low one first
 -- ARGV[4]  the claims, each as CLAIM, and followed by a lease if its counter holds those
 --
 -- It returns the time, a verdict for each request, and what each counter held before them.
@@ -14,7 +14,7 @@
 --
 -- A number is a double, so it is exact up to 2^53. Times are in microseconds.
 
-local RULE, RULE_NUMBER, CLAIM = "<BBdddd", "<H", "<HBdd"
+local RULE, CLAIM = "<BBdddd", "<HBdd"
 local BUCKET, SLIDING, LEASES, QUOTA = 1, 3, 4, 5 -- and 2 is a fixed window
 local SHADOW, PEEK, RENEW, FORCE = 1, 2, 3, 4 -- a claim's flag
 local LAST = 128 -- added to the flag of a request's last claim
@@ -30,7 +30,7 @@ local LARGEST = 2 ^ 53
 local FARTHEST = 200 * 365 * 24 * 3600 * 1e6
 
 local call, pack, read = redis.call, struct.pack, struct.unpack
-local floor, ceil, min, format, sub = math.floor, math.ceil, math.min, string.format, string.sub
+local floor, ceil, min, format, sub, byte = math.floor, math.ceil, math.min, string.format, string.sub, string.byte
 
 local clock = call("TIME")
 local now = clock[1] * 1e6 + clock[2]
@@ -44,12 +44,18 @@ local now = clock[1] * 1e6 + clock[2]
 ---@field span number
 ---@field ends number? when the present period of a quota ends
 
+---A table that grows is copied again and again, so this one has its full size from the start.
+---@return any[]
+local function per_key()
+  return { unpack(KEYS) }
+end
+
 -- The counters, by their places in KEYS.
-local rules = {} ---@type Rule[]
-local used = {} ---@type (number|false)[] false if the value cannot be read
-local due = {} ---@type number[] the next tick, or the end of the latest new lease
+local rules = per_key() ---@type Rule[]
+local used = per_key() ---@type (number|false)[] false if the value cannot be read
+local due = per_key() ---@type number[] the next tick, or the end of the latest new lease
 local holds = {} ---@type string[] a sliding window's, oldest first
-local changes = {} ---@type (integer|false)[]
+local changes = per_key() ---@type (integer|false)[]
 local COUNT, LIFETIME = 1, 2 -- what a change reaches
 local stored = call("MGET", unpack(KEYS)) ---@type (string|false)[]
 
@@ -173,7 +179,8 @@ end
 local function load_all(list)
   local numbers, absent = ARGV[3], {}
   for k = 1, #KEYS do
-    local rule, value, readable = list[read(RULE_NUMBER, numbers, 2 * k - 1)], stored[k], true
+    local low, high = byte(numbers, 2 * k - 1, 2 * k)
+    local rule, value, readable = list[low + 256 * high], stored[k], true
     rules[k], used[k], due[k], changes[k] = rule, 0, 0, false
     if rule.kind == LEASES then
       readable = load_leases(k)
