@@ -8,6 +8,9 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
+// buffers has sizes that fit a check, since gRPC clears the whole of a buffer for each.
+var buffers = mem.NewTieredBufferPool(1536, 2<<10, 4<<10, 16<<10, 32<<10, 1<<20)
+
 // codec passes this package's messages through as bytes, and leaves all others to gRPC's own codec.
 type codec struct{ encoding.CodecV2 }
 
@@ -15,7 +18,7 @@ func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if m, ok := v.(*incoming); ok {
-		m.Buffer = data.MaterializeToBuffer(mem.DefaultBufferPool())
+		m.Buffer = data.MaterializeToBuffer(buffers)
 		return nil
 	}
 	return c.CodecV2.Unmarshal(data, v)

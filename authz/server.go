@@ -12,6 +12,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -56,13 +57,15 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 		grpc: grpc.NewServer(
 			grpc.ForceServerCodecV2(newCodec()),
 			grpc.NumStreamWorkers(streamWorkers),
+			experimental.BufferPool(buffers),
 			grpc.MaxRecvMsgSize(maxMessageSize),
 			grpc.StaticStreamWindowSize(streamWindow),
 			grpc.StaticConnWindowSize(connectionWindow),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
 		),
 	}
-	s.register(authv3.Authorization_ServiceDesc.ServiceName, grpc.StreamDesc{StreamName: "Check", Handler: s.check})
+	// As a client stream, a check is spared a second read that would only find its end.
+	s.register(authv3.Authorization_ServiceDesc.ServiceName, grpc.StreamDesc{StreamName: "Check", Handler: s.check, ClientStreams: true})
 	s.register(accesslogv3.AccessLogService_ServiceDesc.ServiceName,
 		grpc.StreamDesc{StreamName: "StreamAccessLogs", Handler: s.accessLogs, ClientStreams: true})
 	grpc_health_v1.RegisterHealthServer(s.grpc, healthServer{s.health, s.stopping})

@@ -233,17 +233,6 @@ local function charge(k, cost, lease)
   used[k] = used[k] + cost
 end
 
----@param claims string
----@param at integer
----@return integer k, integer flag, number cost, number extra, string|false lease, integer next
-local function read_claim(claims, at)
-  local k, flag, cost, extra, after = read(CLAIM, claims, at)
-  if rules[k].kind == LEASES then
-    return k, flag, cost, extra, sub(claims, after, after + LEASE_SIZE - 1), after + LEASE_SIZE
-  end
-  return k, flag, cost, extra, false, after
-end
-
 ---Charges each request by all its claims or by none. A claim's extra is the permits queued ahead of it.
 ---@param claims string
 ---@return string verdicts
@@ -251,9 +240,10 @@ local function decide(claims)
   local verdicts, verdict, at = {}, GRANTED, 1
   local counters, costs, leases, pending = {}, {}, {}, 0
   while at < #claims do
-    local k, flag, cost, ahead, lease
-    k, flag, cost, ahead, lease, at = read_claim(claims, at)
+    local k, flag, cost, ahead, after = read(CLAIM, claims, at)
     local rule, count, mode = rules[k], used[k], flag % LAST
+    local lease = rule.kind == LEASES and sub(claims, after, after + LEASE_SIZE - 1)
+    at = lease and after + LEASE_SIZE or after
     if not count then
       verdict = UNREADABLE
     else
@@ -305,9 +295,10 @@ end
 local function settle(claims)
   local at = 1
   while at < #claims do
-    local k, flag, cost, charged, lease
-    k, flag, cost, charged, lease, at = read_claim(claims, at)
+    local k, flag, cost, charged, after = read(CLAIM, claims, at)
     local rule, count = rules[k], used[k] or 0
+    local lease = rule.kind == LEASES and sub(claims, after, after + LEASE_SIZE - 1)
+    at = lease and after + LEASE_SIZE or after
     if flag == FORCE then
       if used[k] and count < LARGEST then
         charge(k, min(cost, LARGEST - count), false)
@@ -349,14 +340,10 @@ local function save(k, count)
   if rule.kind == LEASES then
     return save_leases(k, count)
   end
-  local value, full
-  if rule.kind == SLIDING then
-    value, full = pack(HEADER, VERSION, count) .. holds[k], read(HOLD, holds[k], #holds[k] - HOLD_SIZE + 1)
-  else
-    value = pack(TICKS, VERSION, count, due[k])
-    full = due[k] + floor((count - 1) / rule.refill) * rule.tick
-  end
+  local sliding = rule.kind == SLIDING
+  local value = sliding and pack(HEADER, VERSION, count) .. holds[k] or pack(TICKS, VERSION, count, due[k])
   if changes[k] == LIFETIME then
+    local full = sliding and read(HOLD, holds[k], #holds[k] - HOLD_SIZE + 1) or due[k] + floor((count - 1) / rule.refill) * rule.tick
     call("SET", KEYS[k], value, "PXAT", expiry(full))
   else
     call("SET", KEYS[k], value, "KEEPTTL")
