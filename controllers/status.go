@@ -30,12 +30,12 @@ func statusOf(e *entry, replicas []replica, targets attachment) (status v1alpha1
 		LastAccepted:       last.LastAccepted,
 	}
 	if e.inForce != nil {
-		status.Limits = e.inForce.summary
+		status.Limits, status.Mode = e.inForce.summary, e.inForce.spec.Mode
 		if last.LastAccepted == nil || last.LastAccepted.Generation != e.inForce.generation {
 			status.LastAccepted = &v1alpha1.AcceptedSpec{Generation: e.inForce.generation}
 		}
 	}
-	changed = status.ObservedGeneration != last.ObservedGeneration || status.Limits != last.Limits ||
+	changed = status.ObservedGeneration != last.ObservedGeneration || status.Limits != last.Limits || status.Mode != last.Mode ||
 		status.LastRequestTime != last.LastRequestTime || status.LastAccepted != last.LastAccepted
 	for _, condition := range []metav1.Condition{accepted(e), enforced(e, replicas, targets), degraded(e, replicas, targets)} {
 		condition.ObservedGeneration = e.object.Generation

@@ -27,6 +27,10 @@ type RateLimitPolicyStatus struct {
 	// +optional
 	Limits string `json:"limits,omitempty"`
 
+	// The mode of the spec in force, which after an invalid edit is an earlier one.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
 	// Roughly when a request last reached the policy; absent if none ever has. The first request
 	// shows within seconds. Later it may be behind by five minutes, or by a second for each
 	// policy in the cluster if that is more.

@@ -75,7 +75,10 @@ func TestFaults(t *testing.T) {
 		{limit("when: {cel: request.nope == 1}"), "limits[0].when.cel", "request.path"},
 		{limit("when: {cel: 'request.path =='}"), "limits[0].when.cel", "1:16: Syntax error"},
 		{limit("when: {cel: request.path == 1}"), "limits[0].when.cel", "no matching overload"},
-		{limit(`when: {cel: 'request.path.matches("(")'}`), "limits[0].when.cel", "matches"},
+		{limit(`when: {cel: 'request.path.matches("(")'}`), "limits[0].when.cel", "missing closing )"},
+		{limit(`when: {cel: 'matches(request.path, request.host)'}`), "limits[0].when.cel", "in quotes"},
+		{limit(`when: {cel: 'request.path.matches("` + strings.Repeat("a{1000}", 30) + `")'}`), "limits[0].when.cel", "written out"},
+		{limit(`when: {pathRegex: '` + strings.Repeat("[a-z]{1000}", 30) + `'}`), "limits[0].when.pathRegex", "written out"},
 		{limit("overrides: [{name: o, unlimited: {}}]"), "limits[0].overrides[0].when", "Required"},
 		{limit("overrides: [{name: o, when: {paths: [/]}}]"), "limits[0].overrides[0]", "give one of"},
 	} {
@@ -85,6 +88,19 @@ func TestFaults(t *testing.T) {
 				t.Errorf("%s\ngot %v\nwant one fault that says %q", tc.spec, faults, tc.cause)
 			}
 		})
+	}
+}
+
+func TestAPolicysRegexesAndExpressionsAreBoundedTogether(t *testing.T) {
+	for match, want := range map[string]string{"{pathRegex: '/[a-z]{100}'}": "written out", "{cel: 'true'}": "1000 expressions"} {
+		var overrides []string
+		for i := range maxExpressions {
+			overrides = append(overrides, fmt.Sprintf("{name: o%d, when: %s, unlimited: {}}", i, match))
+		}
+		spec := fmt.Sprintf("limits: [{name: l, when: %s, unlimited: {}, overrides: [%s]}]", match, strings.Join(overrides, ","))
+		if _, faults := Compile(object(t, "api", spec), "default"); len(faults) != 1 || !strings.Contains(faults[0].Error(), want) {
+			t.Errorf("%s: got %v, want one fault that says %q", match, faults, want)
+		}
 	}
 }
 

@@ -20,6 +20,8 @@ type compiler struct {
 	scope  Scope
 	hasJWT bool
 	faults field.ErrorList
+
+	regexSize, expressions int // so far
 }
 
 var namePattern = regexp.MustCompile(v1alpha1.NamePattern)

@@ -54,7 +54,8 @@ func newLanguage(variables map[string]variable) *language {
 	return &language{slices.Sorted(maps.Keys(variables)), sync.OnceValues(func() (*cel.Env, error) {
 		options := []cel.EnvOption{
 			ext.Strings(),
-			cel.ExtendedValidations(),
+			// Not the one for regexes, which would compile them before their size is checked.
+			cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateHomogeneousAggregateLiterals()),
 			cel.CrossTypeNumericComparisons(true),
 			cel.Macros(cel.GlobalMacro(operators.Has, 1, expandHas)),
 		}
@@ -77,7 +78,7 @@ func expandHas(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.E
 
 // expression compiles source, which may be absent.
 func (c *compiler) expression(at *field.Path, source string, result resultType) *expression {
-	if source == "" || !c.short(at, source, v1alpha1.MaxExpressionLength) {
+	if source == "" || !c.short(at, source, v1alpha1.MaxExpressionLength) || !c.affordsExpression(at) {
 		return nil
 	}
 	env, err := result.language.environment()
@@ -99,6 +100,9 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 			c.needJWT(at)
 			break
 		}
+	}
+	if !c.affordsPatterns(at, checked) {
+		return nil
 	}
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxExpressionCost))
 	if err != nil {

@@ -66,7 +66,7 @@ func (c *compiler) jwksURI(at *field.Path, text string) {
 	case uri.Scheme != "https":
 		c.forbid(at, "in a cluster it must be https")
 	case !slices.ContainsFunc(c.scope.JWKSHosts, func(host string) bool { return strings.EqualFold(host, strings.TrimSuffix(uri.Host, ":443")) }):
-		c.forbid(at, "the host %q is not among the server's --jwks-hosts", uri.Host)
+		c.forbid(at, "the host %q is not among the server's --jwks-hosts, which the chart sets from jwksHosts", uri.Host)
 	}
 }
 

@@ -180,16 +180,12 @@ func (c *compiler) pathPrefixes(at *field.Path, items []string, p purpose) condi
 }
 
 func (c *compiler) pathRegex(at *field.Path, source string, p purpose) condition {
-	if !c.short(at, source, v1alpha1.MaxRegexLength) {
+	// It is parsed alone first, as a source such as "a)|(b" would otherwise undo the anchors.
+	if !c.short(at, source, v1alpha1.MaxRegexLength) || !c.affordsRegex(at, source) {
 		return nil
 	}
-	// Alone first, as a source such as "a)|(b" would otherwise undo the anchors.
-	_, err := regexp.Compile(source)
-	var whole *regexp.Regexp
-	if err == nil {
-		// With s, an encoded newline does not slip past ".*".
-		whole, err = regexp.Compile(`^(?s:` + source + `)$`)
-	}
+	// With s, an encoded newline does not slip past ".*".
+	whole, err := regexp.Compile(`^(?s:` + source + `)$`)
 	if err != nil {
 		c.invalid(at, source, "%v", err)
 		return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -61,6 +62,22 @@ func (c Contour) Authorization() map[string]any {
 	}
 }
 
+// over returns the authorization for a host that may be wired already. Wiring it again
+// keeps its context, its policies unless others are named, and its failing closed.
+func (c Contour) over(host map[string]any) map[string]any {
+	authorization := c.Authorization()
+	if host["authorization"] == nil {
+		return authorization
+	}
+	context := map[string]string{}
+	earlier, _, _ := unstructured.NestedStringMap(host, "authorization", "authPolicy", "context")
+	maps.Copy(context, earlier)
+	maps.Copy(context, c.Policies.context())
+	wasOpen, _, _ := unstructured.NestedBool(host, "authorization", "failOpen")
+	authorization["authPolicy"], authorization["failOpen"] = map[string]any{"context": context}, wasOpen && !c.FailClosed
+	return authorization
+}
+
 func (c Contour) wireProxies(manifests io.Reader) (wired []map[string]any, err error) {
 	proxies, err := readObjects(manifests, httpProxyKind)
 	if err != nil {
@@ -75,7 +92,7 @@ func (c Contour) wireProxies(manifests io.Reader) (wired []map[string]any, err e
 		if err := cmp.Or(checkTLS(host), c.checkSlot(host, proxy.GetNamespace())); err != nil {
 			return nil, fmt.Errorf("%s: %w", describe(proxy), err)
 		}
-		host["authorization"] = c.Authorization()
+		host["authorization"] = c.over(host)
 		wired = append(wired, asManifest(proxy))
 	}
 	if len(wired) == 0 {

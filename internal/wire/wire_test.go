@@ -129,3 +129,16 @@ func TestContourNeverTakesAHostsOwnAuthorization(t *testing.T) {
 		expectFault(t, err, want)
 	}
 }
+
+func TestWiringAContourHostAgainWeakensNothing(t *testing.T) {
+	const wired = `virtualhost: {tls: {secretName: s}, authorization: {extensionRef: {name: headgate, namespace: limits},
+		failOpen: false, authPolicy: {context: {policy: shop/web, tier: gold}}}}`
+	contour := Contour{Check: Check{Timeout: link.Timeout}, Namespace: "limits", Service: "headgate", Port: 9001}
+	printed, err := contour.Render(strings.NewReader(proxyYAML(strings.ReplaceAll(wired, "\n\t\t", " "))))
+	expectFault(t, err, "")
+	for _, want := range []string{"failOpen: false", "policy: shop/web", "tier: gold"} {
+		if !strings.Contains(printed, want) {
+			t.Errorf("%q is gone from:\n%s", want, printed)
+		}
+	}
+}

@@ -12,6 +12,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"replicas=3":                          "replicas",
 		"store.tipe=memory":                   "tipe",
 		"store.type=etcd":                     "/store/type",
+		"store.timeout=0s":                    "/store/timeout",
 		"store.timeout=fast":                  "/store/timeout",
 		"replicaCount=-1":                     "/replicaCount",
 		"image.repository=localhost/hg:v1":    "/image/repository",
@@ -41,6 +42,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"autoscaling.enabled=true,autoscaling.minReplicas=9":       "minReplicas is above",
 		"autoscaling.enabled=true,resources=null":                  "needs resources.requests.cpu",
 		"extraArgs={--admin-listen=:9003}":                         "may not hold --admin-listen",
+		"extraArgs={--root-namespace=x}":                           "may not hold --root-namespace",
+		"valkey.image.tag=":                                        "set valkey.image.tag",
+		"fullnameOverride=1st":                                     "fullnameOverride",
+		externalURL + "redis://h?password=s":                       "holds a password",
 		"extraArgs={--store,memory}":                               "may not hold --store",
 	} {
 		t.Run(values, func(t *testing.T) {

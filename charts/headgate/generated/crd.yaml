@@ -20,7 +20,7 @@ spec:
     - jsonPath: .status.limits
       name: Limits
       type: string
-    - jsonPath: .spec.mode
+    - jsonPath: .status.mode
       name: Mode
       type: string
     - jsonPath: .status.conditions[?(@.type=="Accepted")].status
@@ -1378,6 +1378,13 @@ spec:
                 description: The limits in force, in a few words. It is for people,
                   and its form may change.
                 maxLength: 512
+                type: string
+              mode:
+                description: The mode of the spec in force, which after an invalid
+                  edit is an earlier one.
+                enum:
+                - Enforce
+                - Shadow
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status is about.

@@ -3,6 +3,12 @@
 {{- if not .Values.image.repository }}
   {{- fail "set image.repository. No image is published: `make image PUSH=REPOSITORY` builds one and pushes it to your registry" }}
 {{- end }}
+{{- if not (regexMatch "^[a-z]" (include "headgate.fullname" .)) }}
+  {{- fail "a Service's name must begin with a letter, and this release's does not. Set fullnameOverride" }}
+{{- end }}
+{{- if and (eq .Values.store.type "bundled") (not (or .Values.valkey.image.tag .Values.valkey.image.digest)) }}
+  {{- fail "set valkey.image.tag or valkey.image.digest" }}
+{{- end }}
 {{- include "headgate.validateStore" . }}
 {{- include "headgate.validateAutoscaling" . }}
 {{- if and (or .Values.tls.clientCASecret.name .Values.tls.testClientSecretName) (not .Values.tls.secretName) }}
@@ -14,7 +20,7 @@
 {{- $flags := include "headgate.flags" . | fromYaml }}
 {{- range .Values.extraArgs }}
   {{- $flag := splitList "=" . | first }}
-  {{- if and (hasPrefix "--" $flag) (hasKey $flags (trimPrefix "--" $flag)) }}
+  {{- if and (hasPrefix "--" $flag) (or (hasKey $flags (trimPrefix "--" $flag)) (eq $flag "--root-namespace")) }}
     {{- fail (printf "extraArgs may not hold %s, which the chart sets from its values" $flag) }}
   {{- end }}
 {{- end }}
@@ -27,7 +33,7 @@
 {{- if eq $store.type "external" }}
   {{- if not (regexMatch "^(valkey|redis)s?://." $external.url) }}
     {{- fail "store.type=external needs store.external.url, which begins with valkey://, valkeys://, redis:// or rediss://" }}
-  {{- else if regexMatch "://.*:.*@" $external.url }}
+  {{- else if regexMatch "://.*:.*@|(?i)[?&][^=&]*pass" $external.url }}
     {{- fail "store.external.url holds a password, which anyone who can read Pods would see. Put it in store.external.passwordSecret" }}
   {{- else if and $certificates (not (regexMatch "^(valkey|redis)s:" $external.url)) }}
     {{- fail "store.external has certificates, so its url must begin with valkeys:// or rediss://" }}
