@@ -38,7 +38,12 @@ type Explanation struct {
 	Limit           string        `json:"limit,omitempty"`
 	UnknownPolicies []string      `json:"unknownPolicies,omitempty"`
 	Policies        []PolicyTrace `json:"policies"`
+	// NotTried has the first of the policies that a route could add, if none was described. NotTriedOmitted counts the rest.
+	NotTried        []string `json:"notTried,omitempty"`
+	NotTriedOmitted int      `json:"notTriedOmitted,omitempty"`
 }
+
+const maxNotTried = 5
 
 // PolicyTrace is what became of a policy that applies.
 type PolicyTrace struct {
@@ -104,6 +109,10 @@ func Explain(ctx context.Context, engine *policy.Engine, r Request) (Explanation
 		Policy: e.Denial.Policy, Limit: e.Denial.Limit,
 		UnknownPolicies: e.Unknown, Policies: convert(e.Policies, policyTraceOf),
 	}
+	if !r.describesRoute() {
+		named := min(len(e.Unselected), maxNotTried)
+		explanation.NotTried, explanation.NotTriedOmitted = e.Unselected[:named], len(e.Unselected)-named
+	}
 	if e.Waits {
 		explanation.Verdict = VerdictQueued
 	} else if e.Answer != nil {
@@ -124,6 +133,10 @@ func ExplainUnderAll(ctx context.Context, engine *policy.Engine, r Request) (Exp
 		}
 	}
 	return explanation, err
+}
+
+func (r Request) describesRoute() bool {
+	return r.Context["policy"] != "" || r.Context["gateway"] != "" || r.Route != policy.Target{}
 }
 
 func (r Request) check() *policy.Check {

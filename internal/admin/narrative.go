@@ -33,13 +33,26 @@ func (r *ExplainReport) Text() string {
 		p.row()
 	}
 	p.linef("Verdict: %s", r.conclusion())
+	r.writeNotTried(p)
 	return p.String()
+}
+
+func (e *Explanation) writeNotTried(p *page) {
+	if len(e.NotTried) == 0 {
+		return
+	}
+	names := strings.Join(e.NotTried, ", ")
+	if e.NotTriedOmitted > 0 {
+		names += fmt.Sprintf(" and %d more", e.NotTriedOmitted)
+	}
+	p.linef("Not tried, as no route was described: %s.", names)
+	p.linef("Add the route's policy, as in --policy %s, or for targetRefs --route or --gateway.", e.NotTried[0])
 }
 
 // Note is what a reader of the text should know.
 func (r *ExplainReport) Note() string {
 	switch {
-	case len(r.Policies) == 0 && len(r.UnknownPolicies) == 0:
+	case len(r.Policies) == 0 && len(r.UnknownPolicies) == 0 && len(r.NotTried) == 0:
 		return "No policy applies. Say what the route would, with --policy, --route or --gateway."
 	case r.apart:
 		return printable("The figures are those of " + r.Replica + ".")

@@ -3,6 +3,7 @@ package policy
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"headgate.dev/headgate/api/v1alpha1"
@@ -17,6 +18,8 @@ type Explanation struct {
 	// Unknown has the route's names that are not policies it may use.
 	Unknown  []string
 	Policies []*Trace
+	// Unselected has the names of the policies in force that do not apply.
+	Unselected []string
 }
 
 // Trace is what became of one policy that applies.
@@ -71,6 +74,11 @@ func (e *Engine) Explain(ctx context.Context, c *Check) (*Explanation, error) {
 	}
 	t := c.trace
 	t.Decision = c.Decision
+	for _, p := range e.Policies() {
+		if !slices.Contains(c.policies, p) {
+			t.Unselected = append(t.Unselected, p.name)
+		}
+	}
 	for i := range c.claims {
 		t.claimed[i].Claim = new(c.claims[i])
 	}

@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"headgate.dev/headgate/internal/policy"
+	"headgate.dev/headgate/internal/policyfile"
+	"headgate.dev/headgate/limiters"
+)
+
+const perIP = "limits: [{name: per-ip, by: [{clientIP: {}}], quota: {limit: 9}}]"
+
+func newMemory() *limiters.Memory { return limiters.NewMemory(limiters.MemoryOptions{}) }
+
+// engineWith has a policy for each spec, named p0, p1 and so on.
+func engineWith(t *testing.T, store limiters.Store, specs ...string) *policy.Engine {
+	t.Helper()
+	var documents strings.Builder
+	for i, spec := range specs {
+		fmt.Fprintf(&documents, "---\n{apiVersion: headgate.dev/v1alpha1, kind: RateLimitPolicy, metadata: {name: p%d}, spec: {%s}}\n", i, spec)
+	}
+	path := filepath.Join(t.TempDir(), "policies.yaml")
+	if err := os.WriteFile(path, []byte(documents.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	policies, err := policyfile.Load([]string{path}, "default")
+	if err != nil {
+		t.Fatal(err)
+	}
+	engine := policy.NewEngine(policy.Options{Store: store, RootNamespace: "default", MaxWaiters: 1, Log: slog.New(slog.DiscardHandler)})
+	engine.Swap(policies)
+	return engine
+}
+
+func explained(t *testing.T, engine *policy.Engine, r Request) string {
+	t.Helper()
+	explanation, err := Explain(t.Context(), engine, r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return (&ExplainReport{Explanation: explanation}).Text()
+}
+
+// expectSaid ignores how columns are spaced.
+func expectSaid(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
+	}
+}
+
+func TestExplainWithNoRouteNamesThePoliciesThatWereNotTried(t *testing.T) {
+	engine := engineWith(t, newMemory(), "global: true, "+perIP, perIP, perIP, perIP, perIP, perIP, perIP, perIP)
+	expectSaid(t, explained(t, engine, Request{Path: "/"}),
+		"Verdict: allowed Not tried, as no route was described: default/p1, ", "default/p5 and 2 more.", "--policy default/p1")
+	if text := explained(t, engine, Request{Path: "/", Context: map[string]string{"policy": "p1"}}); strings.Contains(text, "Not tried") {
+		t.Errorf("the route was described:\n%s", text)
+	}
+}
