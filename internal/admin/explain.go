@@ -51,6 +51,9 @@ type PolicyTrace struct {
 	// Because is "global", "targetRefs", "route" or "files".
 	Because  string `json:"because"`
 	ClientIP string `json:"clientIP"`
+	// IgnoredForwardedFor would be the client if ClientIP were listed in TrustSetting.
+	IgnoredForwardedFor string `json:"ignoredForwardedFor,omitempty"`
+	TrustSetting        string `json:"trustSetting,omitempty"`
 	// Exempt is the index of the exemption that holds.
 	Exempt *int         `json:"exempt,omitempty"`
 	Limits []LimitTrace `json:"limits"`
@@ -157,6 +160,9 @@ func policyTraceOf(p *policy.Trace) PolicyTrace {
 	trace := PolicyTrace{Name: p.Name, Because: p.Because, Limits: convert(p.Limits, limitTraceOf)}
 	if p.ClientIP.IsValid() {
 		trace.ClientIP = p.ClientIP.String()
+		if p.IgnoredForwardedFor.IsValid() {
+			trace.IgnoredForwardedFor, trace.TrustSetting = p.IgnoredForwardedFor.String(), p.TrustSetting
+		}
 	}
 	if p.Exempt >= 0 {
 		trace.Exempt = &p.Exempt

@@ -82,6 +82,10 @@ func (e *Explanation) conclusion() string {
 
 func (t *PolicyTrace) write(p *page) {
 	p.linef("%s applies, as %s. The client IP is %s.", t.Name, cmp.Or(reasons[t.Because], t.Because), cmp.Or(t.ClientIP, "not known"))
+	if t.IgnoredForwardedFor != "" {
+		p.linef("  X-Forwarded-For's %s was ignored, as %s is not a trusted proxy.", t.IgnoredForwardedFor, t.ClientIP)
+		p.linef("  If that is your load balancer, add it to %s.", t.TrustSetting)
+	}
 	if t.Exempt != nil {
 		p.linef("  The request is exempt, by exempt[%d].", *t.Exempt)
 		return

@@ -64,3 +64,12 @@ func TestExplainWithNoRouteNamesThePoliciesThatWereNotTried(t *testing.T) {
 		t.Errorf("the route was described:\n%s", text)
 	}
 }
+
+func TestExplainRemarksOnAnIgnoredForwardedFor(t *testing.T) {
+	request := Request{Path: "/", Peer: "10.0.0.1", Headers: []policy.Field{{Name: "X-Forwarded-For", Value: "203.0.113.7"}}}
+	expectSaid(t, explained(t, engineWith(t, newMemory(), "global: true, "+perIP), request),
+		"203.0.113.7 was ignored, as 10.0.0.1 is not a trusted proxy", "--trusted-proxies")
+	if text := explained(t, engineWith(t, newMemory(), "global: true, trustedProxies: [10.0.0.1], "+perIP), request); strings.Contains(text, "ignored") {
+		t.Errorf("the proxy is trusted:\n%s", text)
+	}
+}

@@ -28,6 +28,9 @@ type Trace struct {
 	// Because is "global", "targetRefs" or "route".
 	Because  string
 	ClientIP netip.Addr
+	// IgnoredForwardedFor would be the client if ClientIP were listed in TrustSetting.
+	IgnoredForwardedFor netip.Addr
+	TrustSetting        string
 	// Exempt is the index of the exemption that holds, or -1.
 	Exempt int
 	// Limits stops at one that refuses for a missing key.
@@ -126,7 +129,10 @@ func (t *trace) unknown(name string) {
 func (t *trace) enterPolicy(c *Check, p *Policy) {
 	if t != nil {
 		t.limit = nil
-		t.Policies = append(t.Policies, &Trace{Name: p.name, Because: t.because[len(t.Policies)], ClientIP: c.findClient().ip, Exempt: -1})
+		t.Policies = append(t.Policies, &Trace{
+			Name: p.name, Because: t.because[len(t.Policies)], Exempt: -1,
+			ClientIP: c.findClient().ip, IgnoredForwardedFor: c.forwardedFor(), TrustSetting: p.TrustSetting(),
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -71,13 +72,42 @@ func (e *Engine) watchForProxy(c *Check, p *Policy) {
 }
 
 func (e *Engine) logProxy(p *Policy, proxy netip.Addr) {
-	setting := "--trusted-proxies (the chart's trustedProxies)"
-	if p.trustedProxies != nil {
-		setting = "the policy's spec.trustedProxies"
-	}
 	e.options.Log.Warn("clients are counted as one, as their requests come through a proxy that is not trusted",
 		"policy", p.name, "proxy", proxy.String(),
-		"fix", "if this is your load balancer, add its address range to "+setting)
+		"fix", "if this is your load balancer, add its address range to "+p.TrustSetting())
+}
+
+// TrustSetting names where the proxies that the policy trusts are listed.
+func (p *Policy) TrustSetting() string {
+	if p.trustedProxies != nil {
+		return "the policy's spec.trustedProxies"
+	}
+	return "--trusted-proxies (the chart's trustedProxies)"
+}
+
+// ProxyCensus judges all of a replay's requests as one round for each policy.
+type ProxyCensus map[*Policy]*proxySamples
+
+// Add counts a request that has been decided.
+func (census ProxyCensus) Add(c *Check) {
+	for _, p := range c.policies {
+		if p.watch == nil {
+			continue
+		}
+		if census[p] == nil {
+			census[p] = &proxySamples{}
+		}
+		c.trust(cmp.Or(p.trustedProxies, c.engine.options.TrustedProxies))
+		census[p].add(c.findClient().ip, c.forwardedFor())
+	}
+}
+
+// UntrustedProxy returns the proxy whose address p has counted in place of its clients'.
+func (census ProxyCensus) UntrustedProxy(p *Policy) (proxy netip.Addr, found bool) {
+	if samples := census[p]; samples != nil {
+		return samples.verdict()
+	}
+	return proxy, false
 }
 
 // sample returns the proxy at the end of a round that has found one. It skips a sample that would have to wait.
@@ -89,11 +119,15 @@ func (w *proxyWatch) sample(client, origin netip.Addr) (proxy netip.Addr, found 
 	if w.round.add(client, origin); w.round.seen < proxyRound {
 		return proxy, false
 	}
-	proxy, found = w.round.proxy, w.round.forwarded >= minProxyForwarded && w.round.distinct == minProxyOrigins
+	proxy, found = w.round.verdict()
 	w.round = proxySamples{}
 	w.suspect.Store(found)
 	w.judged.Store(true)
 	return proxy, found
+}
+
+func (s *proxySamples) verdict() (proxy netip.Addr, found bool) {
+	return s.proxy, s.forwarded*proxyRound >= s.seen*minProxyForwarded && s.distinct == minProxyOrigins
 }
 
 func (s *proxySamples) add(client, origin netip.Addr) {

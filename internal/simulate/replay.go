@@ -28,8 +28,9 @@ type replay struct {
 	running       *request
 	idle, waiting []*request
 
-	seen seen
-	late int64 // requests that began before one that was replayed earlier
+	seen    seen
+	proxies policy.ProxyCensus
+	late    int64 // requests that began before one that was replayed earlier
 }
 
 func newReplay(options Options, decided func(*request, time.Duration)) *replay {
@@ -38,7 +39,7 @@ func newReplay(options Options, decided func(*request, time.Duration)) *replay {
 		p.BelieveLoggedClaims()
 		names = append(names, p.Name())
 	}
-	return &replay{options: options, route: strings.Join(names, ","), decided: decided}
+	return &replay{options: options, route: strings.Join(names, ","), decided: decided, proxies: policy.ProxyCensus{}}
 }
 
 // start is put off until the first request, since a store counts from the time at which it was made.
@@ -106,6 +107,7 @@ func (r *replay) run(req *request) {
 		return
 	}
 	r.decided(req, r.clock.now().Sub(req.arrived))
+	r.proxies.Add(&req.check)
 	if req.check.Verdict == policy.Allowed {
 		r.scheduleEnd(req)
 	}

@@ -205,3 +205,16 @@ func TestATimelineOfAnyLengthKeepsEveryRequestAndCanBePlotted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUntrustedLoadBalancerIsWarnedOf(t *testing.T) {
+	var lines []string
+	for i := range 10 {
+		lines = append(lines, line(0, "downstream_remote_address", "10.0.0.1", "x-forwarded-for", fmt.Sprintf("203.0.113.%d,10.0.0.1", i)))
+	}
+	const limits = "limits: [{name: a, by: [{clientIP: {}}], quota: {limit: 1}}]"
+	got := strings.Join(run(t, optionsFor(t, "{"+limits+"}"), lines...).Warnings, "\n")
+	if !strings.Contains(got, "if 10.0.0.1 is your load balancer, add its address range to --trusted-proxies") {
+		t.Errorf("the warnings are %q", got)
+	}
+	expect(t, run(t, optionsFor(t, "{trustedProxies: [10.0.0.1], "+limits+"}"), lines...).Warnings, []string{})
+}

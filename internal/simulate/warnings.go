@@ -82,6 +82,10 @@ func (r *replay) warnings(report *Report) []string {
 		warn("%d counters were dropped at --max-partitions while in use, so too few requests may have been refused", dropped)
 	}
 	for _, p := range r.options.Policies {
+		if proxy, found := r.proxies.UntrustedProxy(p); found {
+			warn("%s counts clients as one, as most requests come through a proxy that is not trusted; if %s is your load balancer, add its address range to %s",
+				p.Name(), proxy, p.TrustSetting())
+		}
 		warnings = append(warnings, policyWarnings(p, r.seen.supply())...)
 	}
 	return warnings
