@@ -218,3 +218,11 @@ func TestAnUntrustedLoadBalancerIsWarnedOf(t *testing.T) {
 	}
 	expect(t, run(t, optionsFor(t, "{trustedProxies: [10.0.0.1], "+limits+"}"), lines...).Warnings, []string{})
 }
+
+func TestAWarningNamesWhatMostLinesLack(t *testing.T) {
+	const spec = "{limits: [{name: a, by: [{clientIP: {}}], quota: {limit: 1}}]}"
+	without := line(0, "downstream_remote_address", "")
+	expect(t, run(t, optionsFor(t, spec), line(0), without, without).Warnings,
+		[]string{`default/api: the limit "a" keys on the client's address, which most of the log's lines lack`})
+	expect(t, run(t, optionsFor(t, spec), line(0), without).Warnings, []string{})
+}

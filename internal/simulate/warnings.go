@@ -12,9 +12,12 @@ import (
 // maxSeenNames bounds the names that are remembered of each kind of header.
 const maxSeenNames = 1000
 
-// seen is what at least one of a log's requests has told.
+// seen is what a log's requests have told.
 type seen struct {
-	method, host, path, peer, principal, claims, status, duration bool
+	// Every request has these, so the lines that tell them are counted.
+	requests, method, host, path, peer, status int64
+	// A request may rightly have none of the rest, so one line is enough.
+	principal, claims, duration bool
 
 	headers, responseHeaders, responseTrailers names
 }
@@ -25,12 +28,22 @@ type names struct {
 }
 
 func (s *seen) add(e *accesslog.Entry) {
-	s.method, s.host, s.path = s.method || e.Method != "", s.host || e.Host != "", s.path || e.Path != ""
-	s.peer, s.principal, s.claims = s.peer || e.Peer != "", s.principal || e.Principal != "", s.claims || e.Claims != ""
-	s.status, s.duration = s.status || e.Status != 0, s.duration || e.Duration != 0
+	s.requests++
+	countIf(&s.method, e.Method != "")
+	countIf(&s.host, e.Host != "")
+	countIf(&s.path, e.Path != "")
+	countIf(&s.peer, e.Peer != "")
+	countIf(&s.status, e.Status != 0)
+	s.principal, s.claims, s.duration = s.principal || e.Principal != "", s.claims || e.Claims != "", s.duration || e.Duration != 0
 	s.headers.add(e.Headers)
 	s.responseHeaders.add(e.ResponseHeaders)
 	s.responseTrailers.add(e.ResponseTrailers)
+}
+
+func countIf(lines *int64, told bool) {
+	if told {
+		*lines++
+	}
 }
 
 // add is quick for a line with the same names as the one before.
@@ -48,12 +61,13 @@ func (n *names) add(fields []accesslog.Field) {
 	}
 }
 
-func (s *seen) supply() policy.Supply {
+// supply has what is counted only if at least this many lines tell it.
+func (s *seen) supply(lines int64) policy.Supply {
 	return policy.Supply{
 		Variables: map[string]bool{
-			"request.method": s.method, "request.host": s.host, "request.path": s.path, "request.query": s.path,
-			"request.cookies": s.headers.all["cookie"], "client.ip": s.peer, "client.principal": s.principal,
-			"jwt": s.claims, "response.code": s.status, "duration": s.duration,
+			"request.method": s.method >= lines, "request.host": s.host >= lines, "request.path": s.path >= lines, "request.query": s.path >= lines,
+			"request.cookies": s.headers.all["cookie"], "client.ip": s.peer >= lines, "client.principal": s.principal,
+			"jwt": s.claims, "response.code": s.status >= lines, "duration": s.duration,
 		},
 		Headers: map[string]map[string]bool{
 			"request.headers": s.headers.all, "response.headers": s.responseHeaders.all, "response.trailers": s.responseTrailers.all,
@@ -86,20 +100,25 @@ func (r *replay) warnings(report *Report) []string {
 			warn("%s counts clients as one, as most requests come through a proxy that is not trusted; if %s is your load balancer, add its address range to %s",
 				p.Name(), proxy, p.TrustSetting())
 		}
-		warnings = append(warnings, policyWarnings(p, r.seen.supply())...)
+		warnings = append(warnings, policyWarnings(p, &r.seen)...)
 	}
 	return warnings
 }
 
-func policyWarnings(p *policy.Policy, supply policy.Supply) (warnings []string) {
+func policyWarnings(p *policy.Policy, log *seen) (warnings []string) {
 	subject := func(limit string) string {
 		if limit == "" {
 			return p.Name() + ": an exemption"
 		}
 		return p.Name() + ": the limit " + strconv.Quote(limit)
 	}
-	for _, gap := range p.Gaps(supply) {
-		warnings = append(warnings, fmt.Sprintf("%s %s %s, which the log lacks", subject(gap.Limit), gap.Use, gap.Input))
+	inNoLine, half := p.Gaps(log.supply(1)), (log.requests+1)/2
+	for _, gap := range p.Gaps(log.supply(half)) {
+		lack := "most of the log's lines lack"
+		if slices.Contains(inNoLine, gap) {
+			lack = "the log lacks"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s %s %s, which %s", subject(gap.Limit), gap.Use, gap.Input, lack))
 	}
 	noteErrors := func(limit string, errors uint64) {
 		if errors > 0 {
