@@ -59,6 +59,16 @@ func NewFallback(store Store, local *Memory, replicas func() int) *Fallback {
 // Decisions returns the number of times that the store has had to be done without.
 func (f *Fallback) Decisions() uint64 { return f.used.Load() }
 
+// Size returns the limit that a claim was judged by: this process's share, if the store had failed.
+func (f *Fallback) Size(c *Claim) int64 {
+	if !c.local {
+		return c.Rule.limit
+	}
+	return c.Rule.share(f.sharers()).limit
+}
+
+func (f *Fallback) sharers() int64 { return int64(max(f.replicas(), 1)) }
+
 // Do implements [Store]. If it fails for a [FailDeny] rule, those claims are the ones that do not fit.
 func (f *Fallback) Do(ctx context.Context, op Op, claims []Claim) (bool, error) {
 	if op > Peek {
@@ -106,7 +116,7 @@ func markFailed(claims []Claim) (ok bool) {
 }
 
 func (f *Fallback) doLocally(op Op, claims []Claim) (granted bool) {
-	replicas := int64(max(f.replicas(), 1))
+	replicas := f.sharers()
 	shares := make([]Claim, 0, len(claims))
 	for _, c := range claims {
 		if c.local {

@@ -76,13 +76,27 @@ type Policy struct {
 
 // Balance is the state of one counter.
 type Balance struct {
+	// Figures is nil if nothing is counted, as the store has failed.
+	*Figures
+	// StoreFailed says that any figures are of a replica's share, and not the shared store's.
+	StoreFailed bool `json:"storeFailed,omitempty"`
+}
+
+// Figures is what a counter holds.
+type Figures struct {
 	Size      int64 `json:"size"`
 	Used      int64 `json:"used"`
 	Remaining int64 `json:"remaining"`
 	// ResetSeconds is how long until every permit is free.
 	ResetSeconds int64 `json:"resetSeconds"`
-	// StoreFailed says that the figures are not the shared store's.
-	StoreFailed bool `json:"storeFailed,omitempty"`
+}
+
+func balanceOf(b policy.Usage) Balance {
+	balance := Balance{StoreFailed: b.StoreFailed}
+	if !b.Uncounted {
+		balance.Figures = &Figures{b.Size, b.Used, b.Remaining, wholeSeconds(b.Reset)}
+	}
+	return balance
 }
 
 // Counter is the balance of one limit or override in one partition.
@@ -100,7 +114,7 @@ type Counter struct {
 func counterOf(c policy.Counter) Counter {
 	counter := Counter{
 		Limit: c.Limit, Override: c.Override, Shadow: c.Shadow, Partition: c.Partition.String(),
-		Balance: Balance{c.Size, c.Used, c.Remaining, wholeSeconds(c.Reset), c.Unchecked},
+		Balance: balanceOf(c.Usage),
 	}
 	for _, source := range c.By {
 		counter.By = append(counter.By, keyPartOf(policy.KeyPart{Source: source}).Source)

@@ -177,7 +177,7 @@ func limitTraceOf(l *policy.LimitTrace) LimitTrace {
 		Key:       convert(l.Key, keyPartOf), KeyMissing: l.KeyMissing, KeyUnclear: l.KeyUnclear, ExpressionErrors: l.ExpressionErrors,
 	}
 	if c := l.Claim; c != nil {
-		trace.Claim = &Claim{c.Partition.String(), c.Cost, Balance{c.Rule.Limit(), c.State.Used, c.Remaining, wholeSeconds(c.Reset), c.FellBack()}}
+		trace.Claim = &Claim{c.Partition.String(), c.Cost, balanceOf(l.Usage)}
 	}
 	return trace
 }

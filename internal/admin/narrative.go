@@ -94,7 +94,10 @@ func (t *PolicyTrace) write(p *page) {
 	for _, l := range t.Limits {
 		cost, remaining, reset, key := "-", "-", "-", "-"
 		if c := l.Claim; c != nil {
-			cost, remaining, reset, key = fmt.Sprint(c.Cost), fmt.Sprintf("%d/%d", c.Remaining, c.Size), seconds(c.ResetSeconds).String(), "(shared)"
+			cost, key = fmt.Sprint(c.Cost), "(shared)"
+			if c.Figures != nil {
+				remaining, reset = fmt.Sprintf("%d/%d", c.Remaining, c.Size), seconds(c.ResetSeconds).String()
+			}
 		}
 		p.row("  "+l.label(), mode(l.Shadow), l.Outcome, cost, remaining, reset, cmp.Or(keyText(l.Key), key))
 	}
@@ -130,6 +133,9 @@ func (l *LimitTrace) remarks() (remarks []string) {
 	}
 	if l.Claim != nil && l.Claim.StoreFailed {
 		remarks = append(remarks, "the shared store has failed, so onStoreFailure decides")
+		if l.Claim.Figures != nil {
+			remarks = append(remarks, "the figures are of this replica's share")
+		}
 	}
 	return remarks
 }

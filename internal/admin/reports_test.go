@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,5 +73,28 @@ func TestExplainRemarksOnAnIgnoredForwardedFor(t *testing.T) {
 		"203.0.113.7 was ignored, as 10.0.0.1 is not a trusted proxy", "--trusted-proxies")
 	if text := explained(t, engineWith(t, newMemory(), "global: true, trustedProxies: [10.0.0.1], "+perIP), request); strings.Contains(text, "ignored") {
 		t.Errorf("the proxy is trusted:\n%s", text)
+	}
+}
+
+func serve(t *testing.T, engine *policy.Engine) Fleet {
+	server := httptest.NewServer(Handler(engine, ""))
+	t.Cleanup(server.Close)
+	return Fleet{ReplicaAt(server.Listener.Addr().String(), 0)}
+}
+
+type failedStore struct{ limiters.Store }
+
+func (failedStore) Do(context.Context, limiters.Op, []limiters.Claim) (bool, error) {
+	return false, limiters.ErrStoreFailed
+}
+
+func TestAnOutageShowsAShareOrNoFigures(t *testing.T) {
+	store := limiters.NewFallback(failedStore{}, newMemory(), func() int { return 3 })
+	engine := engineWith(t, store, perIP, "onStoreFailure: Allow, "+perIP, "onStoreFailure: Deny, "+perIP)
+	for name, want := range map[string]string{"p0": "Enforce 0 3 3 ", "p1": "Enforce - - - - ", "p2": "Enforce - - - - "} {
+		expectSaid(t, serve(t, engine).Inspect(t.Context(), Selector{Policy: name}).Text(), want)
+	}
+	for names, want := range map[string]string{"p0": "admits 1 3/3 ", "p1": "admits 1 - - ", "p2": "refuses 1 - - ", "p0,p2": "admits 1 - - "} {
+		expectSaid(t, explained(t, engine, Request{Path: "/", Peer: "192.0.2.1", Context: map[string]string{"policy": names}}), want)
 	}
 }

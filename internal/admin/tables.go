@@ -48,8 +48,12 @@ func (r *InspectReport) Text() string {
 	}
 	add("REPLICA", "LIMIT", "MODE", "USED", "SIZE", "REMAINING", "RESET", "PARTITION", "BY")
 	for _, c := range r.Counters {
-		add(strings.Join(c.Replicas, ","), path.Join(c.Limit, c.Override), mode(c.Shadow), c.Used, c.Size, c.Remaining,
-			seconds(c.ResetSeconds), c.Partition, cmp.Or(strings.Join(convert(c.By, word), ","), "-"))
+		var used, size, remaining, reset any = "-", "-", "-", "-"
+		if c.Figures != nil {
+			used, size, remaining, reset = c.Used, c.Size, c.Remaining, seconds(c.ResetSeconds)
+		}
+		add(strings.Join(c.Replicas, ","), path.Join(c.Limit, c.Override), mode(c.Shadow), used, size, remaining,
+			reset, c.Partition, cmp.Or(strings.Join(convert(c.By, word), ","), "-"))
 	}
 	return p.String()
 }
@@ -63,8 +67,10 @@ func (r *InspectReport) Note() string {
 	switch {
 	case len(r.Counters) == 0:
 		return "Nothing is counted: these limits are unlimited."
+	case slices.ContainsFunc(r.Counters, func(c Counter) bool { return c.Figures == nil }):
+		return "The shared store has failed for a replica. It counts nothing, as onStoreFailure is Allow or Deny."
 	case slices.ContainsFunc(r.Counters, func(c Counter) bool { return c.StoreFailed }):
-		return "The shared store has failed for a replica. Its figures are only what it has counted without the store."
+		return "The shared store has failed for a replica. Its figures are of its own share of each limit, counted without the store."
 	case r.countsApart():
 		return "These replicas do not share their counts, so each refuses by its own."
 	}

@@ -55,6 +55,7 @@ type LimitTrace struct {
 	KeyRequired bool
 	// Claim is nil if the request is not counted. Its figures are from before any charge.
 	Claim *limiters.Claim
+	Usage Usage
 	// ExpressionErrors counts the expressions that failed.
 	ExpressionErrors uint64
 
@@ -83,7 +84,11 @@ func (e *Engine) Explain(ctx context.Context, c *Check) (*Explanation, error) {
 		}
 	}
 	for i := range c.claims {
-		t.claimed[i].Claim = new(c.claims[i])
+		l := t.claimed[i]
+		l.Claim, l.Usage = new(c.claims[i]), e.usageOf(&c.claims[i])
+		if c.Verdict == StoreFailed { // refused before any share was looked at
+			l.Usage = uncounted
+		}
 	}
 	for _, p := range t.Policies {
 		for _, l := range p.Limits {

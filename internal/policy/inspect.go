@@ -34,11 +34,29 @@ type Counter struct {
 	// By has the sources of the key. With none, all requests share the counter.
 	By        []string
 	Partition limiters.ID
+	Usage
+}
+
+// Usage is the state of a counter.
+type Usage struct {
 	// Used is above Size after a debt or an edit.
 	Size, Used, Remaining int64
 	Reset                 time.Duration
-	// Unchecked says that the store has failed, so the figures are this replica's share or nothing.
-	Unchecked bool
+	// StoreFailed says that the figures are of this replica's share, or with Uncounted that there are none.
+	StoreFailed, Uncounted bool
+}
+
+var uncounted = Usage{StoreFailed: true, Uncounted: true}
+
+func (e *Engine) usageOf(c *limiters.Claim) Usage {
+	if c.Skipped {
+		return uncounted
+	}
+	size := c.Rule.Limit()
+	if fallback, ok := e.options.Store.(*limiters.Fallback); ok {
+		size = fallback.Size(c)
+	}
+	return Usage{Size: size, Used: c.State.Used, Remaining: c.Remaining, Reset: c.Reset, StoreFailed: c.FellBack()}
 }
 
 // ErrNotFound is wrapped by the error for a selector that picks nothing.
@@ -74,10 +92,9 @@ func (e *Engine) Inspect(ctx context.Context, s Selector) (counters []Counter, e
 		if _, err := e.gate.Peek(ctx, claims); err != nil {
 			return nil, err
 		}
-		c := &claims[0]
 		counters = append(counters, Counter{
 			Limit: t.limit.name, Override: t.override, Shadow: t.limit.shadow, By: t.sources(), Partition: partition,
-			Size: t.rule.Limit(), Used: c.State.Used, Remaining: c.Remaining, Reset: c.Reset, Unchecked: c.FellBack(),
+			Usage: e.usageOf(&claims[0]),
 		})
 	}
 	return counters, nil
