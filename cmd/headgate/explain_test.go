@@ -121,6 +121,7 @@ func TestAnOperatorsMistakesAreExplainedBeforeAnyServerIsAsked(t *testing.T) {
 		"reset api":                             "say what to reset",
 		"reset api --limit per-ip --partition=": "32 hexadecimal digits",
 		"reset api --key \xff":                  "not UTF-8",
+		"reset api --key=":                      "give the --partition",
 		"reset api --key k -o yaml":             "must be text or json",
 		"reset api --key k -n edge":             "--server names a server and --namespace a cluster",
 		"top --server no-port":                  "must be HOST:PORT",

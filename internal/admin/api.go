@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"headgate.dev/headgate/internal/policy"
@@ -44,6 +45,9 @@ type Selector struct {
 // Parse checks the selector, and returns it as the engine takes it.
 func (s Selector) Parse() (policy.Selector, error) {
 	parsed := policy.Selector{Policy: s.Policy, Limit: s.Limit, Key: s.Key}
+	if slices.Contains(s.Key, "") { // most likely a shell variable that is not set
+		return parsed, errors.New("a key is empty; for the requests that lack one, give the --partition that top or inspect shows")
+	}
 	if s.Partition == nil {
 		return parsed, nil
 	}

@@ -68,6 +68,7 @@ func TestBadCallsAreRefused(t *testing.T) {
 		{http.MethodPost, contentType, `{"policy": "a/b"}`, http.StatusBadRequest},
 		{http.MethodPost, contentType, `{"policy": "a/b", "limit": "l", "keys": ["k"]}`, http.StatusBadRequest},
 		{http.MethodPost, contentType, `{"policy": "a/b", "limit": "l", "partition": ""}`, http.StatusBadRequest},
+		{http.MethodPost, contentType, `{"policy": "a/b", "key": [""]}`, http.StatusBadRequest},
 		{http.MethodPost, contentType + "; charset=utf-8", `{"policy": "a/b", "limit": "l"}`, http.StatusNotFound},
 	} {
 		if got := send(c.method, pathReset, c.body, "Content-Type: "+c.kind); got.Code != c.want {
