@@ -68,6 +68,25 @@ type resetRequest struct {
 	ClearedStores []string `json:"clearedStores,omitempty"`
 }
 
+type inspectResult struct {
+	Counters []Counter `json:"counters"`
+	LeftOut  []LeftOut `json:"leftOut,omitempty"`
+}
+
+type resetResult struct {
+	Cleared int       `json:"cleared"`
+	LeftOut []LeftOut `json:"leftOut,omitempty"`
+}
+
+// LeftOut is a limit or override that the key does not fit.
+type LeftOut struct {
+	Limit    string `json:"limit"`
+	Override string `json:"override,omitempty"`
+	Reason   string `json:"reason"`
+}
+
+func leftOutOf(l policy.LeftOut) LeftOut { return LeftOut(l) }
+
 type topRequest struct {
 	Policy string `json:"policy,omitempty"`
 }
@@ -116,14 +135,10 @@ type Counter struct {
 }
 
 func counterOf(c policy.Counter) Counter {
-	counter := Counter{
-		Limit: c.Limit, Override: c.Override, Shadow: c.Shadow, Partition: c.Partition.String(),
+	return Counter{
+		Limit: c.Limit, Override: c.Override, Shadow: c.Shadow, By: c.By, Partition: c.Partition.String(),
 		Balance: balanceOf(c.Usage),
 	}
-	for _, source := range c.By {
-		counter.By = append(counter.By, keyPartOf(policy.KeyPart{Source: source}).Source)
-	}
-	return counter
 }
 
 // Refused is a partition that has been refused lately.

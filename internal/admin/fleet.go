@@ -108,17 +108,19 @@ func (f Fleet) Explain(ctx context.Context, request Request) *ExplainReport {
 // InspectReport has each counter of a shared store once, and those in memory once for each replica.
 type InspectReport struct {
 	Counters []Counter `json:"counters"`
+	LeftOut  []LeftOut `json:"leftOut,omitempty"`
 	Coverage
 }
 
 // Inspect adds nothing up: a replica that counts in memory refuses by its own balance alone.
 func (f Fleet) Inspect(ctx context.Context, selector Selector) *InspectReport {
-	answers, coverage := askAll[[]Counter](ctx, f, pathInspect, selector)
+	answers, coverage := askAll[inspectResult](ctx, f, pathInspect, selector)
 	report := &InspectReport{Coverage: coverage, Counters: []Counter{}}
 	type identity struct{ store, replica, limit, override string }
 	rows := map[identity]int{}
 	for _, a := range answers {
-		for _, counter := range a.Result {
+		report.LeftOut = appendNew(report.LeftOut, a.Result.LeftOut)
+		for _, counter := range a.Result.Counters {
 			id := identity{store: a.Store, limit: counter.Limit, override: counter.Override}
 			if a.Store == "" || counter.StoreFailed {
 				id.replica = a.replica
@@ -133,9 +135,19 @@ func (f Fleet) Inspect(ctx context.Context, selector Selector) *InspectReport {
 	return report
 }
 
+func appendNew(known, more []LeftOut) []LeftOut {
+	for _, l := range more {
+		if !slices.Contains(known, l) {
+			known = append(known, l)
+		}
+	}
+	return known
+}
+
 // ResetReport says how many counters were in use, and are now as good as new.
 type ResetReport struct {
-	Cleared int `json:"cleared"`
+	Cleared int       `json:"cleared"`
+	LeftOut []LeftOut `json:"leftOut,omitempty"`
 	Coverage
 }
 
@@ -143,9 +155,10 @@ type ResetReport struct {
 func (f Fleet) Reset(ctx context.Context, selector Selector) *ResetReport {
 	report, request := &ResetReport{}, resetRequest{Selector: selector}
 	for _, replica := range f {
-		a, err := call[int](ctx, replica, pathReset, request)
+		a, err := call[resetResult](ctx, replica, pathReset, request)
 		report.note(replica.name, err)
-		report.Cleared += a.Result
+		report.Cleared += a.Result.Cleared
+		report.LeftOut = appendNew(report.LeftOut, a.Result.LeftOut)
 		if a.Store != "" && !slices.Contains(request.ClearedStores, a.Store) {
 			request.ClearedStores = append(request.ClearedStores, a.Store)
 		}

@@ -44,25 +44,26 @@ func (s *service) explain(ctx context.Context, r Request) (Explanation, error) {
 	return Explain(ctx, s.engine, r)
 }
 
-func (s *service) inspect(ctx context.Context, r Selector) ([]Counter, error) {
+func (s *service) inspect(ctx context.Context, r Selector) (inspectResult, error) {
 	selector, err := r.Parse()
 	if err != nil {
-		return nil, err
+		return inspectResult{}, err
 	}
 	counters, err := s.engine.Inspect(ctx, selector)
-	return convert(counters, counterOf), err
+	return inspectResult{convert(counters, counterOf), convert(s.engine.LeftOut(selector), leftOutOf)}, err
 }
 
-func (s *service) reset(ctx context.Context, r resetRequest) (int, error) {
+func (s *service) reset(ctx context.Context, r resetRequest) (resetResult, error) {
 	selector, err := r.Parse()
 	if err != nil {
-		return 0, err
+		return resetResult{}, err
 	}
 	reach := policy.Everywhere
 	if s.store != "" && slices.Contains(r.ClearedStores, s.store) {
 		reach = policy.BesideStore
 	}
-	return s.engine.Reset(ctx, selector, reach)
+	cleared, err := s.engine.Reset(ctx, selector, reach)
+	return resetResult{cleared, convert(s.engine.LeftOut(selector), leftOutOf)}, err
 }
 
 func (s *service) top(_ context.Context, r topRequest) ([]Refused, error) {

@@ -98,3 +98,29 @@ func TestAnOutageShowsAShareOrNoFigures(t *testing.T) {
 		expectSaid(t, explained(t, engine, Request{Path: "/", Peer: "192.0.2.1", Context: map[string]string{"policy": names}}), want)
 	}
 }
+
+const mixedKeys = `limits: [
+  {name: all, quota: {limit: 9}},
+  {name: net, by: [{clientIP: {ipv4Prefix: 24}}], quota: {limit: 9}, overrides: [{name: gold, when: {hasHeaders: [gold]}, quota: {limit: 99}}]},
+  {name: token, by: [{header: key}], quota: {limit: 9}},
+  {name: pair, by: [{header: key}, {clientIP: {}}], quota: {limit: 9}}]`
+
+func TestLimitsThatAKeyDoesNotFitAreNamed(t *testing.T) {
+	fleet := serve(t, engineWith(t, newMemory(), mixedKeys))
+	for key, want := range map[string]string{
+		"192.0.2.0/24": "Left out pair: it takes one key for each of header:key, clientIP.",
+		"192.0.2.":     "Left out net: it counts by clientIP, and the key is not an address.",
+		"192.0.2.0/x":  "Left out net/gold: it counts by clientIP, and the key is not an address.",
+	} {
+		s := Selector{Policy: "p0", Key: []string{key}}
+		expectSaid(t, fleet.Inspect(t.Context(), s).Note(), want)
+		expectSaid(t, fleet.Reset(t.Context(), s).Note(), want)
+	}
+}
+
+func TestAPrefixWiderThanTheLimitsIsRefused(t *testing.T) {
+	fleet, s := serve(t, engineWith(t, newMemory(), mixedKeys)), Selector{Policy: "p0", Key: []string{"127.0.0.0/8"}}
+	for _, err := range []error{fleet.Inspect(t.Context(), s).Err(), fleet.Reset(t.Context(), s).Err()} {
+		expectSaid(t, fmt.Sprint(err), "all: it has no key", "net: the key's prefix is wider", "each of header:key, clientIP")
+	}
+}

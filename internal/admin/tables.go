@@ -63,7 +63,9 @@ func (r *InspectReport) countsApart() bool {
 }
 
 // Note is what a reader of the table should know.
-func (r *InspectReport) Note() string {
+func (r *InspectReport) Note() string { return withLeftOut(r.LeftOut, r.caveat()) }
+
+func (r *InspectReport) caveat() string {
 	switch {
 	case len(r.Counters) == 0:
 		return "Nothing is counted: these limits are unlimited."
@@ -82,12 +84,20 @@ func (r *ResetReport) Text() string {
 	return fmt.Sprintf("Cleared %s on %s.\n", count(r.Cleared, "counter"), count(len(r.Answered), "replica"))
 }
 
-// Note is a hint for a reset that found nothing.
+// Note has what was left out, and a hint for a reset that found nothing.
 func (r *ResetReport) Note() string {
 	if r.Cleared > 0 {
-		return ""
+		return withLeftOut(r.LeftOut, "")
 	}
-	return "Nothing was in use there. If the client is still refused, headgate top shows its limit and partition."
+	return withLeftOut(r.LeftOut, "Nothing was in use there. If the client is still refused, headgate top shows its limit and partition.")
+}
+
+func withLeftOut(left []LeftOut, note string) string {
+	p := newPage()
+	for _, l := range left {
+		p.linef("Left out %s: %s.", path.Join(l.Limit, l.Override), l.Reason)
+	}
+	return strings.TrimSpace(p.String() + note)
 }
 
 // Text is a table of the partitions. The key, which may be long, comes last.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"go4.org/netipx"
+
 	"headgate.dev/headgate/limiters"
 )
 
@@ -80,12 +82,12 @@ func (e *Engine) Inspect(ctx context.Context, s Selector) (counters []Counter, e
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(tiers, (*tier).keyed) && !slices.ContainsFunc(tiers, s.fits) {
-		return nil, noSuchKey(tiers)
+	if err := s.checkKey(tiers); err != nil && slices.ContainsFunc(tiers, (*tier).keyed) {
+		return nil, err
 	}
 	for _, t := range tiers {
-		partition, ok := t.partitionOf(&s)
-		if !ok && t.keyed() {
+		partition, misfit := t.partitionOf(&s)
+		if misfit != nil && t.keyed() {
 			continue
 		}
 		claims := []limiters.Claim{{Rule: t.rule, Partition: partition, Shadow: true}}
@@ -121,8 +123,8 @@ func (e *Engine) Reset(ctx context.Context, s Selector, reach Reach) (cleared in
 	if err != nil {
 		return 0, err
 	}
-	if s.hasKey() && !slices.ContainsFunc(tiers, s.fits) {
-		return 0, noSuchKey(tiers)
+	if err := s.checkKey(tiers); err != nil {
+		return 0, err
 	}
 	// A store that has failed does not stop the rest, as each tier has a count in memory to clear.
 	for _, t := range tiers {
@@ -177,56 +179,108 @@ func (e *Engine) pick(s *Selector) (tiers []*tier, err error) {
 	return tiers, nil
 }
 
-// noSuchKey says what the keys are. It does not repeat the one that was given, which may be a secret.
-func noSuchKey(tiers []*tier) error {
-	var keys []string
+// LeftOut is a limit or override that a selector's key does not fit.
+type LeftOut struct{ Limit, Override, Reason string }
+
+// LeftOut returns the limits with a key that [Engine.Inspect] and [Engine.Reset] pass over for s.
+func (e *Engine) LeftOut(s Selector) (left []LeftOut) {
+	tiers, _ := e.pick(&s) // those two report it
 	for _, t := range tiers {
-		keys = append(keys, fmt.Sprintf("%s counts by %v", path.Join(t.limit.name, t.override), t.sources()))
+		if _, misfit := t.partitionOf(&s); misfit != nil && t.keyed() {
+			left = append(left, LeftOut{t.limit.name, t.override, misfit.Error()})
+		}
 	}
-	return fmt.Errorf("a limit with such a key was %w; give one value for each entry of `by`: %s", ErrNotFound, strings.Join(keys, ", "))
+	return left
 }
+
+// Why a key does not fit. None repeats the key, which may be a secret.
+var (
+	errKeyUnwanted = errors.New("it has no key, as all clients share it")
+	errKeyNotIP    = errors.New("it counts by clientIP, and the key is not an address")
+	errKeyTooWide  = errors.New("the key's prefix is wider than the network that it counts as one client")
+)
+
+// checkKey fails if the key fits no tier. A prefix that is too wide must fit one that counts by address, as any text fits a header.
+func (s *Selector) checkKey(tiers []*tier) error {
+	var reasons []string
+	var fits, fitsAnAddress, tooWide bool
+	for _, t := range tiers {
+		if _, misfit := t.partitionOf(s); misfit != nil {
+			reasons = append(reasons, fmt.Sprintf("%s: %v", t.label(), misfit))
+			tooWide = tooWide || errors.Is(misfit, errKeyTooWide)
+		} else {
+			fits, fitsAnAddress = true, fitsAnAddress || t.countsByAddress()
+		}
+	}
+	if len(tiers) == 0 || fitsAnAddress || fits && !tooWide {
+		return nil
+	}
+	return fmt.Errorf("a limit with such a key was %w; %s", ErrNotFound, strings.Join(reasons, "; "))
+}
+
+func (t *tier) label() string { return path.Join(t.limit.name, t.override) }
 
 func (t *tier) keyed() bool { return len(t.by) > 0 }
 
-func (s *Selector) fits(t *tier) bool {
-	_, ok := t.partitionOf(s)
-	return ok
+func (t *tier) countsByAddress() bool {
+	return slices.ContainsFunc(t.by, func(k key) bool { return k.network != nil })
 }
 
-// partitionOf returns the partition that s names, or the shared one and false if the tier can have no such key.
-func (t *tier) partitionOf(s *Selector) (limiters.ID, bool) {
+func (s *Selector) fits(t *tier) bool {
+	_, misfit := t.partitionOf(s)
+	return misfit == nil
+}
+
+// partitionOf returns the partition that s names, or the shared one and why the tier can have no such key.
+func (t *tier) partitionOf(s *Selector) (_ limiters.ID, misfit error) {
 	switch {
-	case s.Partition != nil && (len(t.by) > 0 || *s.Partition == sharedPartition):
-		return *s.Partition, true
+	case s.Partition != nil && (t.keyed() || *s.Partition == sharedPartition):
+		return *s.Partition, nil
 	case !s.hasKey():
-		return sharedPartition, true
-	case len(s.Key) != len(t.by) || len(t.by) == 0:
-		return sharedPartition, false
+		return sharedPartition, nil
+	case !t.keyed():
+		return sharedPartition, errKeyUnwanted
+	case len(s.Key) != len(t.by):
+		return sharedPartition, fmt.Errorf("it takes one key for each of %s", strings.Join(t.sources(), ", "))
 	}
 	var parts tuple
 	for _, k := range t.by {
 		value := s.Key[k.position]
 		if k.network != nil {
-			address, _, _ := strings.Cut(value, "/")
-			ip := parseAddress(address)
-			if !ip.IsValid() {
-				return sharedPartition, false
+			if value, misfit = k.networkNamed(value); misfit != nil {
+				return sharedPartition, misfit
 			}
-			value = k.network(ip).String()
-		}
-		if value == "" {
-			return sharedPartition, true
 		}
 		parts.add(value)
 	}
-	return parts.finish(), true
+	return parts.finish(), nil
 }
 
-// sources returns the entries of `by` as they were written.
+// networkNamed returns a clientIP's value for an address, or for a prefix within one network.
+func (k *key) networkNamed(text string) (string, error) {
+	first := parseAddress(text)
+	last := first
+	if strings.Contains(text, "/") {
+		prefix, _ := parseRange(text) // one that cannot be read has no address
+		first, last = prefix.Addr(), netipx.PrefixLastIP(prefix)
+	}
+	switch {
+	case !first.IsValid():
+		return "", errKeyNotIP
+	case k.network(first) != k.network(last):
+		return "", errKeyTooWide
+	}
+	return k.network(first).String(), nil
+}
+
+// sources returns the entries of `by` in their order, without a clientIP's prefix lengths.
 func (t *tier) sources() []string {
 	sources := make([]string, len(t.by))
 	for _, k := range t.by {
 		sources[k.position] = k.identity
+		if k.network != nil {
+			sources[k.position] = "clientIP"
+		}
 	}
 	return sources
 }

@@ -43,7 +43,7 @@ type proxySamples struct {
 func newProxyWatch(limits []*limit) *proxyWatch {
 	for _, l := range limits {
 		for _, t := range l.tiers {
-			if slices.ContainsFunc(t.by, func(k key) bool { return k.network != nil }) {
+			if t.countsByAddress() {
 				return &proxyWatch{}
 			}
 		}
