@@ -124,3 +124,11 @@ func TestAPrefixWiderThanTheLimitsIsRefused(t *testing.T) {
 		expectSaid(t, fmt.Sprint(err), "all: it has no key", "net: the key's prefix is wider", "each of header:key, clientIP")
 	}
 }
+
+func TestAnOverrideIsPickedAsItIsPrinted(t *testing.T) {
+	fleet := serve(t, engineWith(t, newMemory(), mixedKeys))
+	if got := fleet.Inspect(t.Context(), Selector{Policy: "p0", Limit: "net/gold"}); len(got.Counters) != 1 || got.Counters[0].Size != 99 {
+		t.Errorf("want the override alone, got %+v", got)
+	}
+	expectSaid(t, fmt.Sprint(fleet.Reset(t.Context(), Selector{Policy: "p0", Limit: "net/typo"}).Err()), `"net/typo" was not found`)
+}

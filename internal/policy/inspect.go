@@ -19,7 +19,7 @@ import (
 type Selector struct {
 	// Policy is namespace/name, or a bare name in the root namespace.
 	Policy string
-	// Limit is one limit's name, or "" for all.
+	// Limit is one limit's name, LIMIT/OVERRIDE for one override alone, or "" for all.
 	Limit string
 	// Key has a value for each entry of `by`, in its order, and picks the limits with that many.
 	// An address stands for its network. Partition, if it is not nil, is used in its place.
@@ -165,18 +165,18 @@ func (e *Engine) pick(s *Selector) (tiers []*tier, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Limit != "" && !slices.ContainsFunc(p.limits, func(l *limit) bool { return l.name == s.Limit }) {
-		return nil, fmt.Errorf("the limit %q was %w in %s", s.Limit, ErrNotFound, p.name)
-	}
 	for _, l := range p.limits {
 		for i := range l.tiers {
 			// The limit's own tier, which is the last, comes first.
-			if t := &l.tiers[(i+len(l.tiers)-1)%len(l.tiers)]; t.rule != nil && (s.Limit == "" || s.Limit == l.name) {
+			if t := &l.tiers[(i+len(l.tiers)-1)%len(l.tiers)]; s.Limit == "" || s.Limit == l.name || s.Limit == t.label() {
 				tiers = append(tiers, t)
 			}
 		}
 	}
-	return tiers, nil
+	if s.Limit != "" && len(tiers) == 0 {
+		return nil, fmt.Errorf("the limit %q was %w in %s", s.Limit, ErrNotFound, p.name)
+	}
+	return slices.DeleteFunc(tiers, func(t *tier) bool { return t.rule == nil }), nil
 }
 
 // LeftOut is a limit or override that a selector's key does not fit.
