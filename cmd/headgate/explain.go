@@ -77,7 +77,7 @@ func (f *explainFlags) defineAll(cmd *cobra.Command) {
 	f.offline.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, "with --policies, the `CIDRS` that serve would be given")
 	f.offline.StringVar(&f.rootNamespace, "root-namespace", metav1.NamespaceDefault, "with --policies, the `NAMESPACE` of global policies and bare names")
 	cmd.Flags().AddFlagSet(f.offline)
-	f.defineOutput(cmd)
+	f.output.define(cmd)
 	f.define(cmd, defaultRequestTimeout)
 }
 

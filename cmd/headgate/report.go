@@ -39,9 +39,9 @@ func (o *reportFormat) Set(value string) error {
 	return nil
 }
 
-func (f *adminFlags) defineOutput(cmd *cobra.Command) {
-	f.output = "text"
-	cmd.Flags().VarP(&f.output, "output", "o", "the format of the output")
+func (o *reportFormat) define(cmd *cobra.Command) {
+	*o = "text"
+	cmd.Flags().VarP(o, "output", "o", "the format of the output")
 	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 }
 

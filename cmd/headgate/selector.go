@@ -30,7 +30,7 @@ func (f *selectorFlags) define(cmd *cobra.Command, timeout time.Duration) {
 	flags.StringArrayVar(&f.keys, "key", nil, "the client's `VALUE` for one entry of the limit's \"by\"")
 	flags.StringVar(&f.partition, "partition", "", "a partition's `ID`, in place of --key")
 	flags.StringVar(&f.limit, "limit", "", "only the limit of this `NAME`, with its overrides; or one override, as LIMIT/OVERRIDE")
-	f.defineOutput(cmd)
+	f.output.define(cmd)
 	f.replicaFlags.define(cmd, timeout)
 	completeFlag(cmd, "key", cobra.NoFileCompletions)
 	completeFlag(cmd, "partition", cobra.NoFileCompletions)

@@ -24,7 +24,8 @@ type simulateFlags struct {
 	simulate.Options
 	paths, names   []string
 	trustedProxies []string
-	output, plot   string
+	output         reportFormat
+	plot           string
 }
 
 func newSimulateCommand() *cobra.Command {
@@ -65,7 +66,7 @@ func (f *simulateFlags) define(cmd *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.paths, "policies", nil, "the file or folder `PATH` with the policies; repeatable")
 	flags.StringSliceVar(&f.names, "policy", nil, "apply only the policies with these `NAMES`, as namespace/name (default all)")
-	flags.StringVarP(&f.output, "output", "o", "table", "the report's format: `table|json`")
+	f.output.define(cmd)
 	flags.StringVar(&f.plot, "plot", "", "plot the requests over time in this .png or .svg `FILE`")
 	flags.IntVar(&f.Top, "top", 10, "how many of the keys that were refused most to list")
 	flags.IntVar(&f.Reorder, "reorder", 100_000, "how many `LINES` a request may be out of order by")
@@ -79,7 +80,6 @@ func (f *simulateFlags) define(cmd *cobra.Command) {
 
 	cobra.CheckErr(errors.Join(
 		cmd.MarkFlagFilename("plot", "png", "svg"),
-		cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)),
 		cmd.RegisterFlagCompletionFunc("policy", f.completePolicy),
 	))
 }
@@ -120,8 +120,6 @@ func (f *simulateFlags) complete() (err error) {
 	switch {
 	case len(f.paths) == 0:
 		return errors.New("say where the policies are, with --policies PATH")
-	case f.output != "table" && f.output != "json":
-		return fmt.Errorf("--output is %q, and must be table or json", f.output)
 	case f.Top < 0 || f.Reorder < 0:
 		return errors.New("--top and --reorder must not be negative")
 	case f.MaxPartitions < 1 || f.MaxWaiters < 1:

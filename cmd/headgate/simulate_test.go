@@ -66,7 +66,7 @@ func TestSimulateSaysWhatIsWrong(t *testing.T) {
 		"-":                         "the log has no requests; 1 of 1 lines could not be read; the first is line 1",
 		"- --policy nope":           `there is no "nope" among default/shadow`,
 		"- --plot plot.gif":         "must end in .png or .svg",
-		"- -o yaml":                 "must be table or json",
+		"- -o yaml":                 "must be text or json",
 		"- --trusted-proxies x":     "--trusted-proxies",
 		"- --renew-every 0s":        "at least 1ms",
 		"- --policies missing.yaml": "missing.yaml",

@@ -55,7 +55,7 @@ inspect and reset take a row's PARTITION.
 	flags.BoolVar(&f.once, "once", false, "print once, even in a terminal")
 	flags.IntVar(&f.rows, "rows", 20, "the most partitions to show, or 0 for all")
 	flags.DurationVar(&f.interval, "interval", 2*time.Second, "how often the live view is refreshed")
-	f.defineOutput(cmd)
+	f.output.define(cmd)
 	f.define(cmd, defaultRequestTimeout)
 	return cmd
 }
