@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/internal/policyfile"
 	"headgate.dev/headgate/internal/simulate"
@@ -100,11 +101,12 @@ func (f *simulateFlags) run(cmd *cobra.Command, path string) error {
 	if report.Allowed+report.Refused == 0 {
 		return errors.New(strings.Join(append([]string{"the log has no requests"}, report.Warnings...), "; "))
 	}
-	write := report.WriteText
 	if f.output == "json" {
-		write = report.WriteJSON
+		err = admin.WriteJSON(cmd.OutOrStdout(), report)
+	} else {
+		err = report.WriteText(cmd.OutOrStdout())
 	}
-	if err := write(cmd.OutOrStdout()); err != nil {
+	if err != nil {
 		return err
 	}
 	for _, warning := range report.Warnings {

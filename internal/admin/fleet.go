@@ -28,7 +28,7 @@ type Failure struct {
 	err     error
 }
 
-func (f Failure) Error() string { return printable(f.Replica + " " + f.Message) }
+func (f Failure) Error() string { return Printable(f.Replica + " " + f.Message) }
 func (f Failure) Unwrap() error { return f.err }
 
 func (c *Coverage) note(replica string, err error) {

@@ -19,7 +19,7 @@ var reasons = map[string]string{
 func (r *ExplainReport) Text() string {
 	p := newPage()
 	for _, name := range r.UnknownPolicies {
-		p.linef("%s is not a policy that the route may use.", word(name))
+		p.linef("%s is not a policy that the route may use.", Word(name))
 	}
 	for _, trace := range r.Policies {
 		trace.write(p)
@@ -55,7 +55,7 @@ func (r *ExplainReport) Note() string {
 	case len(r.Policies) == 0 && len(r.UnknownPolicies) == 0 && len(r.NotTried) == 0:
 		return "No policy applies. Say what the route would, with --policy, --route or --gateway."
 	case r.apart:
-		return printable("The figures are those of " + r.Replica + ".")
+		return Printable("The figures are those of " + r.Replica + ".")
 	}
 	return ""
 }
@@ -94,7 +94,7 @@ func (t *PolicyTrace) write(p *page) {
 	for _, l := range t.Limits {
 		cost, remaining, reset, key := "-", "-", "-", "-"
 		if c := l.Claim; c != nil {
-			cost, key = fmt.Sprint(c.Cost), "(shared)"
+			cost, key = fmt.Sprint(c.Cost), SharedKey
 			if c.Figures != nil {
 				remaining, reset = fmt.Sprintf("%d/%d", c.Remaining, c.Size), seconds(c.ResetSeconds).String()
 			}

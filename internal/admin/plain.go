@@ -13,8 +13,11 @@ import (
 // Clients choose what is in a key, so all that is printed passes through here. No control,
 // formatting or direction character reaches a terminal as itself.
 
-// printable escapes what is not, in the way of JSON.
-func printable(text string) string {
+// SharedKey is printed for the key of the shared partition.
+const SharedKey = "(shared)"
+
+// Printable escapes what is not, in the way of JSON.
+func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
 		if unicode.IsPrint(r) {
@@ -28,9 +31,9 @@ func printable(text string) string {
 	return out.String()
 }
 
-// word quotes a value that could pass for several, or for another. Anything but ASCII
+// Word quotes a value that could pass for several, or for another. Anything but ASCII
 // is escaped, as letters can look alike, and those of some scripts reorder a line.
-func word(value string) string {
+func Word(value string) string {
 	quoted := strconv.QuoteToASCII(value)
 	if value == "" || len(quoted) != len(value)+2 || strings.ContainsAny(value, " ,=") {
 		return quoted
@@ -44,7 +47,7 @@ func WriteJSON(w io.Writer, report any) error {
 	if err != nil {
 		return err
 	}
-	lines := convert(strings.Split(string(encoded), "\n"), printable)
+	lines := convert(strings.Split(string(encoded), "\n"), Printable)
 	_, err = fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
 }

@@ -23,7 +23,7 @@ func newPage() *page {
 }
 
 func (p *page) row(cells ...any) {
-	texts := convert(cells, func(cell any) string { return printable(fmt.Sprint(cell)) })
+	texts := convert(cells, func(cell any) string { return Printable(fmt.Sprint(cell)) })
 	fmt.Fprintln(p.columns, strings.Join(texts, "\t"))
 }
 
@@ -53,7 +53,7 @@ func (r *InspectReport) Text() string {
 			used, size, remaining, reset = c.Used, c.Size, c.Remaining, seconds(c.ResetSeconds)
 		}
 		add(strings.Join(c.Replicas, ","), path.Join(c.Limit, c.Override), mode(c.Shadow), used, size, remaining,
-			reset, c.Partition, cmp.Or(strings.Join(convert(c.By, word), ","), "-"))
+			reset, c.Partition, cmp.Or(strings.Join(convert(c.By, Word), ","), "-"))
 	}
 	return p.String()
 }
@@ -108,7 +108,7 @@ func (r *TopReport) Text() string {
 	p := newPage()
 	p.row("REFUSALS", "POLICY", "LIMIT", "MODE", "PARTITION", "KEY")
 	for _, c := range r.Refused {
-		p.row(c.Refusals, c.Policy, path.Join(c.Limit, c.Override), mode(c.Shadow), c.Partition, cmp.Or(keyText(c.Key), "(shared)"))
+		p.row(c.Refusals, c.Policy, path.Join(c.Limit, c.Override), mode(c.Shadow), c.Partition, cmp.Or(keyText(c.Key), SharedKey))
 	}
 	return p.String()
 }
@@ -130,7 +130,7 @@ func (r *TopReport) Title() string {
 }
 
 func keyText(key []KeyPart) string {
-	return strings.Join(convert(key, func(part KeyPart) string { return word(part.Source) + "=" + word(part.Value) }), ",")
+	return strings.Join(convert(key, func(part KeyPart) string { return Word(part.Source) + "=" + Word(part.Value) }), ",")
 }
 
 func mode(shadow bool) string {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policyfile"
 )
 
@@ -138,13 +139,13 @@ POLICY        LIMIT   REFUSED   FIRST      LAST       KEY
 default/api   key     2         09:00:02   09:00:03   (all)
 default/api   key     2         09:00:02   09:00:03   *** (partition `+report.Partitions[0].ID+`)
 default/api   path    1         09:00:02   09:00:02   (all)
-default/api   path    1         09:00:02   09:00:02   \x1b[2J\u009b, 192.0.2.1
+default/api   path    1         09:00:02   09:00:02   "\x1b[2J\u009b", 192.0.2.1
 
 POLICY        LIMIT   IN SHADOW   FIRST      LAST       KEY
 default/api   trial   1           09:00:01   09:00:01   (all)
-default/api   trial   1           09:00:01   09:00:01   (no key)
+default/api   trial   1           09:00:01   09:00:01   (shared)
 `)
-	must(t, report.WriteJSON(&encoded))
+	must(t, admin.WriteJSON(&encoded, report))
 	if strings.Contains(encoded.String(), "hush") || strings.ContainsAny(encoded.String(), "\x1b\u009b") {
 		t.Errorf("the JSON has a secret or a control character: %q", encoded.String())
 	}
@@ -160,7 +161,7 @@ func TestWarningsNameWhatTheLogLacks(t *testing.T) {
   {name: matches, when: {hasHeaders: [x-staff], cel: 'request.method == "GET" || "x-debug" in request.headers'}, quota: {limit: 9}},
   {name: costs, quota: {limit: 9}, finalCostExpression: 'response.code == 200 ? int(response.trailers["n"]) : 0'}]}`),
 		line(0, "x-plan", "b"), line(1), "\x1b[2Jnonsense\n")
-	expect(t, strings.Join(report.Warnings, "\n"), `1 of 3 lines could not be read; the first is line 3, as it is in none of the known formats: \x1b[2Jnonsense
+	expect(t, strings.Join(report.Warnings, "\n"), `1 of 3 lines could not be read; the first is line 3, as it is in none of the known formats: \u001b[2Jnonsense
 default/api: an exemption matches on the mTLS principal, which the log lacks
 default/api: the limit "keys" keys on the host, which the log lacks
 default/api: the limit "keys" keys on cookies, which the log lacks

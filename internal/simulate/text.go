@@ -1,13 +1,8 @@
 package simulate
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,6 +10,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policy"
 )
 
@@ -71,36 +67,15 @@ func (r *Report) when(t time.Time) string {
 
 func (p *Partition) describeKey() string {
 	if len(p.Key) == 0 {
-		return "(no key)"
+		return admin.SharedKey
 	}
 	var words []string
 	suffix := ""
 	for _, part := range p.Key {
-		words = append(words, plain(part.Value))
+		words = append(words, admin.Word(part.Value))
 		if part.Value == policy.Masked {
 			suffix = " (partition " + p.ID + ")"
 		}
 	}
 	return strings.Join(words, ", ") + suffix
-}
-
-// plain escapes whatever a terminal would act on, or a table be broken by.
-func plain(text string) string {
-	quoted := strconv.QuoteToGraphic(text)
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
-
-// unescaped are the characters that a terminal acts on, and encoding/json leaves as they are.
-var unescaped = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
-// WriteJSON writes the whole report.
-func (r *Report) WriteJSON(out io.Writer) error {
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(unescaped.ReplaceAllFunc(append(text, '\n'), func(char []byte) []byte {
-		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0])
-	}))
-	return err
 }

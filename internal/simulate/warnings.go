@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"headgate.dev/headgate/internal/accesslog"
+	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policy"
 )
 
@@ -81,7 +82,7 @@ func (r *replay) warnings(report *Report) []string {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	if bad := report.Log.FirstUnreadable; bad != nil {
 		warn("%d of %d lines could not be read; the first is line %d, as %s: %s",
-			report.Log.Unreadable, report.Log.Lines, bad.Number, bad.Cause, plain(bad.Excerpt))
+			report.Log.Unreadable, report.Log.Lines, bad.Number, bad.Cause, admin.Printable(bad.Excerpt))
 	}
 	if report.Log.CutShort {
 		warn("the compressed log is cut short, and was read as far as it goes")
