@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"time"
 )
@@ -25,11 +26,13 @@ var ErrUnreachable = errors.New("cannot be reached")
 type Replica struct {
 	name   string
 	client *http.Client
+	// typed says that somebody gave its port, which may be the wrong one.
+	typed bool
 }
 
 // NewReplica returns a replica that is reached by dial. Each call to it may take timeout.
 func NewReplica(name string, timeout time.Duration, dial func(context.Context) (net.Conn, error)) *Replica {
-	return &Replica{name, &http.Client{
+	return &Replica{name: name, client: &http.Client{
 		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
@@ -41,9 +44,11 @@ func NewReplica(name string, timeout time.Duration, dial func(context.Context) (
 
 // ReplicaAt returns the replica at host:port.
 func ReplicaAt(address string, timeout time.Duration) *Replica {
-	return NewReplica(address, timeout, func(ctx context.Context) (net.Conn, error) {
+	r := NewReplica(address, timeout, func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	})
+	r.typed = true
+	return r
 }
 
 // answer is a reply, and who gave it.
@@ -76,6 +81,8 @@ func (r *Replica) post(ctx context.Context, path string, in any) (*http.Response
 	if err != nil {
 		return nil, err
 	}
+	connected := false
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { connected = !c.Reused }})
 	// The dialer picks the server. The name is one that its guard accepts.
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(body))
 	if err != nil {
@@ -84,6 +91,10 @@ func (r *Replica) post(ctx context.Context, path string, in any) (*http.Response
 	request.Header.Set("Content-Type", contentType)
 	response, err := r.client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
+		// A gRPC server's answer shows as nonsense or as a closed connection, whichever comes first.
+		if r.typed && connected && !failure.Timeout() && ctx.Err() == nil {
+			return nil, fmt.Errorf("gave no HTTP answer, so it is probably not the admin port; give that of --admin-listen, and not the gRPC port (%w)", failure.Err)
+		}
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, failure.Err)
 	}
 	return response, err

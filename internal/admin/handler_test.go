@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"unicode"
+
+	"google.golang.org/grpc"
 
 	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/limiters"
@@ -84,6 +87,18 @@ func TestAnotherProgramsPortIsNotTakenForHeadgate(t *testing.T) {
 	if err := report.Err(); !report.Empty() || !strings.Contains(err.Error(), "answered 404 Not Found, which is not how") {
 		t.Errorf("got %+v", report)
 	}
+}
+
+func TestTheGRPCPortIsSaidNotToBeTheAdminPort(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	defer server.Stop()
+	go func() { _ = server.Serve(listener) }() // it ends when it is stopped
+	report := Fleet{ReplicaAt(listener.Addr().String(), 0)}.Top(t.Context(), "", 0)
+	expectSaid(t, fmt.Sprint(report.Err()), "not the admin port")
 }
 
 func TestWhatClientsChooseIsPrintedAsPlainText(t *testing.T) {

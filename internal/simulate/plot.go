@@ -82,7 +82,7 @@ func save(p *plot.Plot, path string) error {
 func (r *Report) emptyPlot() *plot.Plot {
 	p := plot.New()
 	total := r.Allowed + r.Refused
-	p.Title.Text = english.Sprintf("%.1f%% of %d requests would have been refused", 100*float64(r.Refused)/float64(total), total)
+	p.Title.Text = english.Sprintf("%.1f%% of %s would have been refused", 100*float64(r.Refused)/float64(total), count(total, "request"))
 	p.X.Label.Text = "Time (UTC), from " + r.From.Format("2 January 2006")
 	p.Y.Label.Text = "Requests per " + describeStep(r.Timeline.StepSeconds)
 	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(timeTicks), plot.TickerFunc(countTicks)

@@ -227,3 +227,10 @@ func TestAWarningNamesWhatMostLinesLack(t *testing.T) {
 		[]string{`default/api: the limit "a" keys on the client's address, which most of the log's lines lack`})
 	expect(t, run(t, optionsFor(t, spec), line(0), without).Warnings, []string{})
 }
+
+func TestOneRequestIsSingular(t *testing.T) {
+	var text strings.Builder
+	must(t, run(t, optionsFor(t, "{limits: [{name: a, quota: {limit: 1}}]}"), line(0)).WriteText(&text))
+	first, _, _ := strings.Cut(text.String(), ",")
+	expect(t, first, "1 request")
+}

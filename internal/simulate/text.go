@@ -17,6 +17,13 @@ import (
 // english groups a number's digits.
 var english = message.NewPrinter(language.English)
 
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return english.Sprintf("%d %ss", n, noun)
+}
+
 // WriteText writes the totals and the tables. It leaves the warnings to the caller.
 func (r *Report) WriteText(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -24,7 +31,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	share := func(name string, n int64, remark string) {
 		english.Fprintf(w, "%s\t%d\t%.1f%%%s\n", name, n, 100*float64(n)/float64(max(total, 1)), remark)
 	}
-	english.Fprintf(w, "%d requests, from %s to %s UTC\n\n", total, r.From.Format(time.DateTime), r.when(r.To))
+	english.Fprintf(w, "%s, from %s to %s UTC\n\n", count(total, "request"), r.From.Format(time.DateTime), r.when(r.To))
 	share("Allowed", r.Allowed, "")
 	share("Refused", r.Refused, "")
 	if r.ShadowRefused > 0 {

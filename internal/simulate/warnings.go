@@ -91,10 +91,10 @@ func (r *replay) warnings(report *Report) []string {
 		return warnings
 	}
 	if r.late > 0 {
-		warn("%d requests were too far out of order, and were replayed later than they began; raise --reorder, or sort the log", r.late)
+		warn("%s came too far out of order to be replayed on time; raise --reorder, or sort the log", count(r.late, "request"))
 	}
 	if dropped := r.store.Dropped(); dropped > 0 {
-		warn("%d counters were dropped at --max-partitions while in use, so too few requests may have been refused", dropped)
+		warn("--max-partitions dropped %s in use, so too few requests may have been refused", count(int64(dropped), "counter"))
 	}
 	for _, p := range r.options.Policies {
 		if proxy, found := r.proxies.UntrustedProxy(p); found {
