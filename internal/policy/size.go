@@ -34,9 +34,10 @@ func (c *compiler) affordsRegex(at *field.Path, pattern string) bool {
 
 func regexSize(r *syntax.Regexp) int {
 	size := 1
-	if r.Op == syntax.OpLiteral {
+	switch r.Op {
+	case syntax.OpLiteral:
 		size = len(r.Rune)
-	} else if r.Op == syntax.OpCharClass {
+	case syntax.OpCharClass:
 		size += len(r.Rune) / 8 // \pL is hundreds of ranges
 	}
 	for _, sub := range r.Sub {
