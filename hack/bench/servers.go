@@ -53,7 +53,8 @@ func headgateServer(binary string, cpu core) server {
 			if err != nil {
 				return instance{}, err
 			}
-			serve.Args, pids = append(serve.Args, "--store", store.URL), append(pids, store.PID())
+			// A pause of the machine must not count as a failure of the store.
+			serve.Args, pids = append(serve.Args, "--store", store.URL, "--store-timeout", "5s"), append(pids, store.PID())
 		}
 		headgate, err := r.StartHeadgate(ctx, serve)
 		if err != nil {
