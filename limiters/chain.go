@@ -20,19 +20,16 @@ func Chain(links ...Limiter) Limiter { return chain(slices.Clone(links)) }
 // ChainPartitioned is [Chain] for partitioned limiters.
 func ChainPartitioned[R any](links ...PartitionedLimiter[R]) *Partitioned[R] {
 	links = slices.Clone(links)
-	return &Partitioned[R]{
-		plan: func(resource R, r *request) error {
-			for _, link := range links {
-				if ours, ok := link.(*Partitioned[R]); !ok {
-					r.custom = append(r.custom, bound[R]{link, resource})
-				} else if err := ours.plan(resource, r); err != nil {
-					return err
-				}
+	return newPartitioned(func(resource R, r *request) error {
+		for _, link := range links {
+			if ours, ok := link.(*Partitioned[R]); !ok {
+				r.custom = append(r.custom, bound[R]{link, resource})
+			} else if err := ours.plan(resource, r); err != nil {
+				return err
 			}
-			return nil
-		},
-		close: func() error { return closeAll(links) },
-	}
+		}
+		return nil
+	}, func() error { return closeAll(links) })
 }
 
 type chain []Limiter

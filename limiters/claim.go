@@ -42,7 +42,9 @@ type Claim struct {
 	State State
 	Now   int64
 
-	opened int64 // a [Memory]'s own time, which a quota's Now is not
+	opened int64  // a [Memory]'s own time, which a quota's Now is not
+	hash   uint64 // of its counter, in a [Memory]
+	slot   int    // where a [Memory] found its counter
 	gate   *Gate
 	local  bool          // charged to a [Fallback]'s memory, and not to its store
 	wake   time.Duration // when a claim that does not fit is worth trying again
@@ -80,7 +82,7 @@ func Step(op Op, claims []Claim) (granted bool) {
 		c.Rule.advance(&c.State, c.Now)
 		switch op {
 		case Take, Peek:
-			c.Fits = c.possible() && c.need() <= c.Rule.limit-c.State.Used
+			c.Fits = c.possible() && c.Rule.fits(&c.State, c.need())
 			granted = granted && (c.Fits || c.Shadow)
 		case Refund:
 			if c.Charged {
@@ -144,25 +146,6 @@ func (c *Claim) need() int64 {
 		return 1
 	}
 	return c.Ahead + max(c.Cost, 1)
-}
-
-// counter names the claim's counter. Both parts are hashes, so they need no more mixing. It keeps 93 bits of
-// them, and the rule's mark, by which a rule's counters are found and no ticket can name one without leases.
-func (c *Claim) counter() ID {
-	ruleLow, ruleHigh := c.Rule.id.words()
-	low, high := c.Partition.words()
-	return makeID(ruleLow^low, high&^markMask|c.Rule.mark(ruleHigh))
-}
-
-const markMask = 1<<35 - 1
-
-func (r *Rule) mark(idHigh uint64) uint64 { return (idHigh<<3 | uint64(r.kind)) & markMask }
-
-// owns reports whether a counter is the rule's. For another rule's, it is wrong once in four billion.
-func (r *Rule) owns(counter *ID) bool {
-	_, ruleHigh := r.id.words()
-	_, high := counter.words()
-	return high&markMask == r.mark(ruleHigh)
 }
 
 // FellBack reports whether the answer is not the store's, as that had failed.

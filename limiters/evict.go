@@ -90,10 +90,10 @@ func (m *Memory) makeRoom(n int, claims []Claim) {
 
 // drop removes a counter, unless it was used or waited for after it was picked.
 func (m *Memory) drop(victim *slot) {
-	s := &m.shards[m.shardIndex(&victim.id)]
+	s := m.shardOf(victim.id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i, found := s.table.find(&victim.id); found && s.table.slots[i] == *victim && !m.awaited(victim.id) {
+	if i, found := s.table.find(victim.id); found && s.table.slots[i] == *victim && !m.awaited(victim.id) {
 		s.leases.expireAll(&s.table.slots[i]) // one with live leases is never picked
 		s.removeLocked(i)
 		m.count.Add(-1)
@@ -156,7 +156,7 @@ func (s *sample) consider(counter *slot) {
 	s.eligible++
 }
 
-func (s *sample) isSpared(id ID) bool {
+func (s *sample) isSpared(id counterID) bool {
 	for i := range s.spared {
 		if s.spared[i].counter() == id {
 			return true

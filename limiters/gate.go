@@ -43,7 +43,7 @@ type Gate struct {
 
 	// mu is the last lock taken: nothing is called while it is held.
 	mu           sync.Mutex
-	queues       map[ID]*queue
+	queues       map[counterID]*queue
 	groupWaiters map[string]int
 }
 

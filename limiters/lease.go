@@ -3,24 +3,34 @@ package limiters
 import (
 	"iter"
 	"time"
+	"unique"
 )
 
 // Lease is a limiter's answer. It is a small value that may be copied; the zero value is a refusal.
 type Lease struct {
-	granted    bool
-	retryAfter time.Duration
-	reason     string
-	metadata   *metadata
-	// held is what Release gives back, for as long as it is in this generation.
-	held       *request
-	generation uint64
+	// The compiler keeps a value of up to four words in registers. One more adds a quarter to the time of a call.
+
+	// held is what Release gives back. It is nil in a refusal.
+	held *request
+	// number is a refusal's retry time or, in a grant, the generation of held that it may release.
+	number   int64
+	reason   unique.Handle[string]
+	metadata *metadata
 }
+
+var (
+	nothingHeld = new(request)
+	limited     = unique.Make(ReasonLimited)
+)
+
+// grant returns a lease that has nothing to release.
+func grant(carried *metadata) Lease { return Lease{held: nothingHeld, metadata: carried} }
 
 // Grant returns a granted lease for a limiter of your own. Unless release is
 // nil, it is called once, when the lease is first released.
 func Grant(release func()) Lease {
 	if release == nil {
-		return Lease{granted: true}
+		return grant(nil)
 	}
 	r := newRequest()
 	r.onRelease = release
@@ -32,35 +42,50 @@ func Refuse(reason string, retryAfter time.Duration) Lease {
 	if retryAfter == Never {
 		retryAfter = 0
 	}
-	return Lease{reason: reason, retryAfter: retryAfter}
+	l := Lease{reason: limited, number: int64(retryAfter)}
+	if reason != ReasonLimited {
+		l.reason = unique.Make(reason)
+	}
+	return l
 }
 
 // Granted reports whether the permits were taken.
-func (l Lease) Granted() bool { return l.granted }
+func (l Lease) Granted() bool { return l.held != nil }
 
 // Release gives back the permits of a concurrency limit; those of the other
 // algorithms return with time. It is safe on any lease, any number of times,
 // from any goroutine, and through any copy.
 func (l Lease) Release() {
-	if l.held != nil && l.held.generation.CompareAndSwap(l.generation, l.generation+1) {
+	if l.held != nil && l.held != nothingHeld && l.held.generation.CompareAndSwap(l.number, l.number+1) {
 		l.held.release()
 	}
 }
 
 // RetryAfter returns, if a refusal can say, how long until the same request will
 // pass. For the timed algorithms it is exact when nobody else asks or waits.
-func (l Lease) RetryAfter() (time.Duration, bool) { return l.retryAfter, l.retryAfter > 0 }
+func (l Lease) RetryAfter() (time.Duration, bool) {
+	d := time.Duration(l.number)
+	if l.Granted() {
+		d, _ = l.metadata.find(MetadataRetryAfter.name).(time.Duration)
+	}
+	return d, d > 0
+}
 
 // Reason says why the request was refused.
-func (l Lease) Reason() string { return l.reason }
+func (l Lease) Reason() string {
+	if l.reason == (unique.Handle[string]{}) {
+		return ""
+	}
+	return l.reason.Value()
+}
 
 // Metadata yields the name and value of all that the lease carries.
 func (l Lease) Metadata() iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
-		if l.retryAfter > 0 && !yield(MetadataRetryAfter.name, l.retryAfter) {
+		if !l.Granted() && l.number > 0 && !yield(MetadataRetryAfter.name, time.Duration(l.number)) {
 			return
 		}
-		if l.reason != "" && !yield(MetadataReason.name, l.reason) {
+		if reason := l.Reason(); reason != "" && !yield(MetadataReason.name, reason) {
 			return
 		}
 		for m := l.metadata; m != nil && yield(m.name, m.value); {
@@ -94,10 +119,10 @@ func (k MetadataKey[T]) Get(l Lease) (value T, ok bool) {
 
 // With returns a copy of l that carries value.
 func (k MetadataKey[T]) With(l Lease, value T) Lease {
-	if d, ok := any(value).(time.Duration); ok && k.name == MetadataRetryAfter.name {
-		l.retryAfter = d
+	if d, ok := any(value).(time.Duration); ok && k.name == MetadataRetryAfter.name && !l.Granted() {
+		l.number = int64(d)
 	} else if s, ok := any(value).(string); ok && k.name == MetadataReason.name {
-		l.reason = s
+		l.reason = unique.Make(s)
 	} else {
 		l.metadata = l.metadata.with(k.name, value)
 	}
@@ -109,6 +134,15 @@ type metadata struct {
 	name  string
 	value any
 	next  *metadata
+}
+
+func (m *metadata) find(name string) any {
+	for ; m != nil; m = m.next {
+		if m.name == name {
+			return m.value
+		}
+	}
+	return nil
 }
 
 func (m *metadata) with(name string, value any) *metadata {

@@ -36,7 +36,7 @@ type Memory struct {
 	seed  hashSeed
 	max   int64
 	// awaited reports whether anybody waits for a counter.
-	awaited func(ID) bool
+	awaited func(counterID) bool
 
 	count   atomic.Int64
 	dropped atomic.Uint64
@@ -52,7 +52,7 @@ func NewMemory(options MemoryOptions) *Memory {
 		clock:   options.Now,
 		seed:    hashSeed{rand.Uint64(), rand.Uint64()}, //nolint:gosec // ChaCha8, seeded by the system
 		max:     int64(cmp.Or(max(options.MaxPartitions, 0), DefaultMaxPartitions)),
-		awaited: func(ID) bool { return false },
+		awaited: func(counterID) bool { return false },
 	}
 	m.epoch = m.wallTime()
 	for i := range m.shards {
@@ -83,6 +83,14 @@ func (m *Memory) now() int64 {
 	return int64(time.Since(m.epoch)) // which reads one clock, where Now reads two
 }
 
+// timeFor returns the time that a rule goes by, when the store's own is now.
+func (m *Memory) timeFor(rule *Rule, now int64) int64 {
+	if rule.kind == KindQuota {
+		return m.wallTime().UnixNano()
+	}
+	return now
+}
+
 func (m *Memory) wallTime() time.Time {
 	if m.clock != nil {
 		return m.clock()
@@ -90,14 +98,15 @@ func (m *Memory) wallTime() time.Time {
 	return time.Now()
 }
 
-// shardIndex uses the hash's low bits, and a table its high ones.
-func (m *Memory) shardIndex(id *ID) uint64 { return m.seed.hash(id) % shardCount }
+// shardOf uses the hash's low bits, and a table its high ones.
+func (m *Memory) shardOf(id counterID) *shard { return &m.shards[m.seed.hash(id)%shardCount] }
 
 func (m *Memory) open(claims []Claim) {
 	var mask uint64
 	for i := range claims {
-		id := claims[i].counter()
-		mask |= 1 << m.shardIndex(&id)
+		c := &claims[i]
+		c.hash = m.seed.hash(c.counter())
+		mask |= 1 << (c.hash % shardCount)
 	}
 	for ; mask != 0; mask &= mask - 1 {
 		m.shards[bits.TrailingZeros64(mask)].mu.Lock()
@@ -106,11 +115,8 @@ func (m *Memory) open(claims []Claim) {
 	now := m.now()
 	for i := range claims {
 		c := &claims[i]
-		id := c.counter()
-		if c.Now, c.opened = now, now; c.Rule.kind == KindQuota {
-			c.Now = m.wallTime().UnixNano()
-		}
-		m.shards[m.shardIndex(&id)].loadLocked(&id, c)
+		c.Now, c.opened = m.timeFor(c.Rule, now), now
+		m.shards[c.hash%shardCount].loadLocked(c)
 	}
 }
 
@@ -118,12 +124,11 @@ func (m *Memory) commit(claims []Claim) {
 	var mask uint64
 	added := 0
 	for i := range claims {
-		id := claims[i].counter()
-		index := m.shardIndex(&id)
+		index := claims[i].hash % shardCount
 		mask |= 1 << index
 		s := &m.shards[index]
 		added -= s.table.count
-		s.saveLocked(&id, &claims[i])
+		s.saveLocked(&claims[i])
 		added += s.table.count
 	}
 	for ; mask != 0; mask &= mask - 1 {

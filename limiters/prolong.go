@@ -25,7 +25,7 @@ func (s *shard) prolong(rule *Rule, now int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range s.table.slots {
-		if slot := &s.table.slots[i]; slot.expires > second(now) && rule.owns(&slot.id) {
+		if slot := &s.table.slots[i]; slot.expires > second(now) && rule.owns(slot.id) {
 			c := []Claim{{Rule: rule, State: State{Used: slot.used, Next: slot.next}, Now: now, opened: now}}
 			Step(Peek, c)
 			slot.expires = max(slot.expires, expiry(&c[0]))

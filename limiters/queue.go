@@ -16,7 +16,7 @@ const newcomer = math.MaxUint64
 // whoever may have made room, or its timer, serves it.
 type queue struct {
 	gate    *Gate
-	counter ID
+	counter counterID
 	rule    ID
 	group   string
 
@@ -40,7 +40,7 @@ func (g *Gate) useQueue(c *Claim) *queue {
 	q := g.queues[counter]
 	if q == nil {
 		if g.queues == nil {
-			g.queues, g.groupWaiters = map[ID]*queue{}, map[string]int{}
+			g.queues, g.groupWaiters = map[counterID]*queue{}, map[string]int{}
 		}
 		q = &queue{gate: g, counter: counter, rule: c.Rule.key, group: c.Rule.queue.Group}
 		g.queues[counter] = q
@@ -58,18 +58,18 @@ func (q *queue) done() {
 	}
 }
 
-func (g *Gate) existingQueue(counter ID) *queue {
+func (g *Gate) existingQueue(counter counterID) *queue {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.queues[counter]
 }
 
-func (g *Gate) awaited(counter ID) bool {
+func (g *Gate) awaited(counter counterID) bool {
 	return g.waiters.Load() > 0 && g.existingQueue(counter) != nil
 }
 
 // ahead returns the permits that the counter's queue would serve before a request with this arrival.
-func (g *Gate) ahead(counter ID, arrival uint64) int64 {
+func (g *Gate) ahead(counter counterID, arrival uint64) int64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	q := g.queues[counter]

@@ -29,7 +29,7 @@ type RefusalCache struct {
 
 	mu sync.Mutex
 	// Each lifetime, newer becomes older and older is dropped. A counter is in at most one.
-	newer, older map[ID]*reading
+	newer, older map[counterID]*reading
 }
 
 // reading is a counter's state, as the store gave it.
@@ -103,7 +103,7 @@ func timedClaimRefuses(claims []Claim) bool {
 	return false
 }
 
-func (r *RefusalCache) findLocked(counter ID) *reading {
+func (r *RefusalCache) findLocked(counter counterID) *reading {
 	if found := r.newer[counter]; found != nil {
 		return found
 	}
@@ -158,7 +158,7 @@ func (r *RefusalCache) remember(claims []Claim, refused bool, asked time.Duratio
 		}
 		*read = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, asked, now}
 		if r.newer == nil {
-			r.newer = make(map[ID]*reading, len(r.older))
+			r.newer = make(map[counterID]*reading, len(r.older))
 		}
 		r.newer[counter] = read
 		delete(r.older, counter)

@@ -18,7 +18,7 @@ type request struct {
 	leases    []Lease // from users' own limiters
 	onRelease func()
 	// generation moves on at each release, so an old lease cannot release the request's next use.
-	generation atomic.Uint64
+	generation atomic.Int64
 }
 
 // asker is the part of a limiter that a request calls.
@@ -104,7 +104,7 @@ func (r *request) take(ctx context.Context, n int64, mayWait bool) (Lease, error
 		}
 	}()
 	lease, err := r.decide(ctx, n, mayWait)
-	if err != nil || !lease.granted || len(r.leases) == 0 && !r.holdsLease() {
+	if err != nil || !lease.Granted() || len(r.leases) == 0 && !r.holdsLease() {
 		return lease, err
 	}
 	handedOver = true
@@ -131,7 +131,7 @@ func (r *request) decide(ctx context.Context, n int64, mayWait bool) (Lease, err
 	var carried *metadata
 	for _, l := range r.custom {
 		lease, err := ask(ctx, l, n, mayWait)
-		if err != nil || !lease.granted {
+		if err != nil || !lease.Granted() {
 			return lease, err
 		}
 		r.leases = append(r.leases, lease)
@@ -148,7 +148,7 @@ func (r *request) decide(ctx context.Context, n int64, mayWait bool) (Lease, err
 	case err != nil:
 		return Lease{}, err
 	case verdict.Granted:
-		return Lease{granted: true, metadata: carried}, nil
+		return grant(carried), nil
 	case verdict.Reason == ReasonClosed:
 		return Refuse(ReasonClosed, 0), nil
 	default:
@@ -194,7 +194,7 @@ func (r *request) available() int64 {
 
 // lease hands r over to a granted lease.
 func (r *request) lease(carried *metadata) Lease {
-	return Lease{granted: true, metadata: carried, held: r, generation: r.generation.Load()}
+	return Lease{held: r, number: r.generation.Load(), metadata: carried}
 }
 
 func (r *request) release() {

@@ -62,8 +62,8 @@ func refusalCacheOf(store Store) *RefusalCache {
 // Reset implements [Resetter]. For a whole rule it looks at every counter, a shard at a time.
 func (m *Memory) Reset(_ context.Context, rule *Rule, partition *ID) (removed int, _ error) {
 	if partition != nil {
-		id := (&Claim{Rule: rule, Partition: *partition}).counter()
-		removed = m.shards[m.shardIndex(&id)].removeCounter(&id)
+		id := rule.counter(partition.words())
+		removed = m.shardOf(id).removeCounter(id)
 	} else {
 		for i := range m.shards {
 			removed += m.shards[i].removeRule(rule)
@@ -73,7 +73,7 @@ func (m *Memory) Reset(_ context.Context, rule *Rule, partition *ID) (removed in
 	return removed, nil
 }
 
-func (s *shard) removeCounter(id *ID) (removed int) {
+func (s *shard) removeCounter(id counterID) (removed int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i, found := s.table.find(id); found {
@@ -88,7 +88,7 @@ func (s *shard) removeRule(rule *Rule) (removed int) {
 	defer s.mu.Unlock()
 	for i := range s.table.slots {
 		// A removal may move another counter into the slot.
-		for slot := &s.table.slots[i]; slot.expires != 0 && rule.owns(&slot.id); removed++ {
+		for slot := &s.table.slots[i]; slot.expires != 0 && rule.owns(slot.id); removed++ {
 			s.removeLocked(i)
 		}
 	}
@@ -116,7 +116,7 @@ func (r *RefusalCache) forgetAll() {
 	r.size.Store(0)
 }
 
-func (r *RefusalCache) forgetCounter(counter ID) {
+func (r *RefusalCache) forgetCounter(counter counterID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.newer, counter)

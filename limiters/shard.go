@@ -12,7 +12,7 @@ type shard struct {
 	mu    sync.Mutex
 	table table
 	// ledgers has the holds of the counters that have any.
-	ledgers map[ID][]Hold
+	ledgers map[counterID][]Hold
 	// spare has the arrays of ledgers that ended, so that a new one need not allocate.
 	spare  [][]Hold
 	cursor int // where the next sweep begins
@@ -29,16 +29,17 @@ const (
 	pinned = math.MaxFloat32
 )
 
-func (s *shard) loadLocked(id *ID, c *Claim) {
-	c.State = State{}
-	i, found := s.table.find(id)
+func (s *shard) loadLocked(c *Claim) {
+	id := c.counter()
+	i, found := s.table.findHashed(id, c.hash)
+	c.State, c.slot = State{}, i
 	if found {
 		c.State.Used, c.State.Next = s.table.slots[i].used, s.table.slots[i].next
 	}
 	if !c.Rule.hasLedger() {
 		return
 	}
-	c.State.Holds = s.ledgers[*id]
+	c.State.Holds = s.ledgers[id]
 	if found && c.Rule.kind == KindConcurrency {
 		s.leases.expire(&s.table.slots[i], c.State.lapsed(c.Now))
 	}
@@ -47,9 +48,10 @@ func (s *shard) loadLocked(id *ID, c *Claim) {
 	}
 }
 
-func (s *shard) saveLocked(id *ID, c *Claim) {
-	i, found := s.table.find(id)
-	saved := slot{id: *id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: weigh(c)}
+func (s *shard) saveLocked(c *Claim) {
+	id := c.counter()
+	i, found := s.table.findAgain(id, c.slot)
+	saved := slot{id: id, used: c.State.Used, next: c.State.Next, expires: expiry(c), weight: c.Rule.weigh(c.State.Used, c.Fits)}
 	if c.Rule.hasLedger() {
 		s.saveLedgerLocked(id, c)
 	}
@@ -79,18 +81,18 @@ func (s *shard) saveLocked(id *ID, c *Claim) {
 	s.table.insert(&saved)
 }
 
-func (s *shard) saveLedgerLocked(id *ID, c *Claim) {
+func (s *shard) saveLedgerLocked(id counterID, c *Claim) {
 	holds := c.State.Holds
 	c.State.Holds = nil // they are the store's, and the claim outlives the lock
 	if c.State.Used == 0 {
 		s.recycleLocked(holds)
-		delete(s.ledgers, *id)
+		delete(s.ledgers, id)
 		return
 	}
 	if s.ledgers == nil {
-		s.ledgers = map[ID][]Hold{}
+		s.ledgers = map[counterID][]Hold{}
 	}
-	s.ledgers[*id] = holds
+	s.ledgers[id] = holds
 }
 
 func (s *shard) recycleLocked(holds []Hold) {
@@ -126,6 +128,8 @@ func (s *shard) resizeLocked(now uint32) {
 
 func second(now int64) uint32 { return uint32(now / int64(time.Second)) }
 
+func secondAfter(t int64) uint32 { return uint32(min(t/int64(time.Second)+1, math.MaxUint32)) }
+
 // expiry returns a second by which the claim's counter is as good as new or, for a
 // concurrency limit, by which the claim's own lease has ended.
 func expiry(c *Claim) uint32 {
@@ -135,21 +139,21 @@ func expiry(c *Claim) uint32 {
 	} else if i := c.State.findHold(c.Receipt); i >= 0 {
 		end = max(end, c.State.Holds[i].Until)
 	}
-	return uint32(min(end/int64(time.Second)+1, math.MaxUint32))
+	return secondAfter(end)
 }
 
-// weigh returns the used fraction of the claim's counter. Of two that are used
+// weigh returns the used fraction of one of the rule's counters. Of two that are used
 // alike, one that is refusing weighs a little more.
-func weigh(c *Claim) float32 {
-	if c.Rule.kind == KindConcurrency {
+func (r *Rule) weigh(used int64, fits bool) float32 {
+	if r.kind == KindConcurrency {
 		return pinned
 	}
-	if c.Rule.disposable {
+	if r.disposable {
 		return 0
 	}
-	used := float32(c.State.Used) / float32(max(c.Rule.limit, 1))
-	if !c.Fits {
-		return used * 1.001
+	fraction := float32(used) / float32(max(r.limit, 1))
+	if !fits {
+		return fraction * 1.001
 	}
-	return used
+	return fraction
 }

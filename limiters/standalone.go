@@ -56,10 +56,18 @@ func (l *Standalone) TryReplenish() bool {
 }
 
 // Acquire implements [Limiter].
-func (l *Standalone) Acquire(n int64) (Lease, error) { return l.request().acquire(n) }
+func (l *Standalone) Acquire(n int64) (Lease, error) {
+	if !l.gate.direct(l.rule, n, false) {
+		return l.request().acquire(n)
+	}
+	return leaseAfter(l.counter.take(l.rule, n)), nil
+}
 
 // Wait implements [Limiter].
 func (l *Standalone) Wait(ctx context.Context, n int64) (Lease, error) {
+	if l.gate.direct(l.rule, n, true) && ctx.Err() == nil {
+		return l.Acquire(n)
+	}
 	return l.request().wait(ctx, n)
 }
 
@@ -92,7 +100,7 @@ type loneCounter struct {
 
 	mu          sync.Mutex
 	state       State
-	fullAt      int64 // when the last permit returned, or will
+	fullAt      int64 // when the last permit returned, if none is in use
 	replenished int64 // the time, for a manual rule
 }
 
@@ -107,20 +115,27 @@ func (l *loneCounter) open(claims []Claim) {
 	c := &claims[0]
 	l.mu.Lock()
 	c.State, c.Now = l.state, l.nowLocked(c.Rule)
+	l.noteFullAtLocked(c.Rule)
 }
 
 func (l *loneCounter) commit(claims []Claim) {
 	c := &claims[0]
-	switch {
-	case c.State.Used > 0 && c.Rule.kind == KindConcurrency:
-		l.fullAt = c.State.Holds[len(c.State.Holds)-1].Until
-	case c.State.Used > 0:
-		l.fullAt = c.Now + int64(c.Reset)
-	default:
+	if c.State.Used == 0 {
 		l.fullAt = min(l.fullAt, c.Now)
 	}
 	l.state, c.State.Holds = c.State, nil
 	l.mu.Unlock()
+}
+
+// noteFullAtLocked must come before all that may leave the state empty, as that forgets its times.
+func (l *loneCounter) noteFullAtLocked(rule *Rule) {
+	switch s := &l.state; {
+	case s.Used == 0:
+	case rule.kind == KindConcurrency:
+		l.fullAt = s.Holds[len(s.Holds)-1].Until
+	default:
+		l.fullAt = s.Next + int64(rule.timeToFull(s, s.Next))
+	}
 }
 
 func (l *loneCounter) nowLocked(rule *Rule) int64 {
@@ -143,7 +158,7 @@ func (l *loneCounter) catchUp(rule *Rule) {
 	l.replenished = int64(time.Since(l.epoch))
 	if l.state.Used > 0 {
 		// Permits that were due earlier return only now.
-		l.fullAt = max(l.fullAt, l.replenished)
+		l.fullAt = l.replenished
 		rule.advance(&l.state, l.replenished)
 	}
 }
@@ -152,6 +167,7 @@ func (l *loneCounter) idleFor(rule *Rule) (time.Duration, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.nowLocked(rule)
+	l.noteFullAtLocked(rule)
 	if rule.advance(&l.state, now); l.state.Used > 0 {
 		return 0, false
 	}

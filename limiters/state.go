@@ -35,6 +35,8 @@ func (r *Rule) advance(s *State, now int64) {
 	}
 }
 
+func (r *Rule) fits(s *State, n int64) bool { return n <= r.limit-s.Used }
+
 // charge takes n permits, and returns what refund needs to give them back.
 func (r *Rule) charge(s *State, now, n int64) (receipt Receipt) {
 	switch r.kind {

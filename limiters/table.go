@@ -4,11 +4,11 @@ import "math/bits"
 
 // slot is a counter in a table. It has no pointers, so the collector never scans a table.
 type slot struct {
-	id         ID
+	id         counterID
 	used, next int64
 	// expires is a second, on the store's clock, by which every permit has returned. It is 0 in an empty slot.
 	expires uint32
-	// weight is what would be lost if the counter were dropped: see [weigh].
+	// weight is what would be lost if the counter were dropped: see [Rule.weigh].
 	weight float32
 }
 
@@ -31,14 +31,13 @@ const (
 // hashSeed is random in each store, so that nobody can aim keys at one slot.
 type hashSeed [2]uint64
 
-func (s *hashSeed) hash(id *ID) uint64 {
-	low, high := id.words()
-	high, low = bits.Mul64(low^s[0], high^s[1])
+func (s *hashSeed) hash(id counterID) uint64 {
+	high, low := bits.Mul64(id.low^s[0], id.high^s[1])
 	return high ^ low
 }
 
-func (t *table) home(id *ID) int {
-	i, _ := bits.Mul64(t.seed.hash(id), uint64(len(t.slots)))
+func (t *table) home(hash uint64) int {
+	i, _ := bits.Mul64(hash, uint64(len(t.slots)))
 	return int(i)
 }
 
@@ -50,21 +49,31 @@ func (t *table) following(i int) int {
 }
 
 // find returns the index of id's slot or, if it has none, of the one where it would go.
-func (t *table) find(id *ID) (i int, found bool) {
+func (t *table) find(id counterID) (i int, found bool) { return t.findHashed(id, t.seed.hash(id)) }
+
+func (t *table) findHashed(id counterID, hash uint64) (i int, found bool) {
 	if len(t.slots) == 0 {
 		return 0, false
 	}
-	for i = t.home(id); t.slots[i].expires != 0; i = t.following(i) {
-		if t.slots[i].id == *id {
+	for i = t.home(hash); t.slots[i].expires != 0; i = t.following(i) {
+		if t.slots[i].id == id {
 			return i, true
 		}
 	}
 	return i, false
 }
 
+// findAgain is find for a counter that was last seen in slot i.
+func (t *table) findAgain(id counterID, i int) (_ int, found bool) {
+	if i < len(t.slots) && t.slots[i].id == id {
+		return i, true
+	}
+	return t.find(id)
+}
+
 // insert adds a counter that is not in the table, which must not be crowded.
 func (t *table) insert(s *slot) {
-	i, _ := t.find(&s.id)
+	i, _ := t.find(s.id)
 	t.slots[i] = *s
 	t.count++
 }
@@ -72,7 +81,7 @@ func (t *table) insert(s *slot) {
 // remove empties slot i, and moves back the counters that had to probe past it.
 func (t *table) remove(i int) {
 	for j := t.following(i); t.slots[j].expires != 0; j = t.following(j) {
-		if t.distance(t.home(&t.slots[j].id), j) >= t.distance(i, j) {
+		if t.distance(t.home(t.seed.hash(t.slots[j].id)), j) >= t.distance(i, j) {
 			t.slots[i] = t.slots[j]
 			i = j
 		}

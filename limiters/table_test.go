@@ -9,11 +9,11 @@ import (
 func TestTableAgreesWithAMap(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		got, want := table{seed: &hashSeed{random.Uint64(), random.Uint64()}}, map[ID]int64{}
+		got, want := table{seed: &hashSeed{random.Uint64(), random.Uint64()}}, map[counterID]int64{}
 		keys := 4 << (seed % 9)
 		for step := range int64(5000) {
-			id := HashID([]byte{byte(random.IntN(min(keys, 256))), byte(random.IntN(keys/256 + 1))})
-			i, found := got.find(&id)
+			id := counterID{random.Uint64N(uint64(keys)), 1}
+			i, found := got.find(id)
 			if used, known := want[id]; found != known || found && got.slots[i].used != used || got.count != len(want) {
 				t.Fatalf("seed %d, step %d: found %t among %d, want %t among %d", seed, step, found, got.count, known, len(want))
 			}
@@ -42,12 +42,13 @@ func TestResizeDoesNotGiveAwayALoadedLedger(t *testing.T) {
 	take := func(now time.Duration, cost int64, keys ...byte) {
 		claims := make([]Claim, len(keys))
 		for i, key := range keys {
-			claims[i] = Claim{Rule: rule, Cost: cost, Now: int64(now)}
-			s.loadLocked(&ID{key}, &claims[i])
+			claims[i] = Claim{Rule: rule, Partition: ID{key}, Cost: cost, Now: int64(now)}
+			claims[i].hash = s.table.seed.hash(claims[i].counter())
+			s.loadLocked(&claims[i])
 		}
 		Step(Take, claims)
-		for i, key := range keys {
-			s.saveLocked(&ID{key}, &claims[i])
+		for i := range claims {
+			s.saveLocked(&claims[i])
 		}
 	}
 	take(0, 1, 0)
@@ -56,7 +57,7 @@ func TestResizeDoesNotGiveAwayALoadedLedger(t *testing.T) {
 	}
 	take(time.Minute, 2, 100, 0)
 	take(time.Minute, 5, 101)
-	if holds := s.ledgers[ID{0}]; len(holds) != 1 || holds[0].Permits != 2 {
+	if holds := s.ledgers[(&Claim{Rule: rule}).counter()]; len(holds) != 1 || holds[0].Permits != 2 {
 		t.Errorf("the ledger is %+v, want one hold of 2 permits", holds)
 	}
 }
