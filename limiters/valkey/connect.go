@@ -26,7 +26,7 @@ func (w *worker) connect(ctx context.Context) error {
 		return err
 	}
 	w.plan.isCluster = w.client.Mode() == valkeygo.ClientModeCluster
-	w.checkEviction(ctx)
+	w.greetNodes(ctx)
 	ctx, cancel := context.WithTimeout(ctx, w.options.connectTimeout())
 	defer cancel()
 	if err := w.probe(ctx); err != nil {
@@ -103,10 +103,11 @@ func (w *worker) refusesTwoSlots(ctx context.Context) bool {
 	return err != nil && strings.HasPrefix(err.Error(), "CROSSSLOT")
 }
 
-// checkEviction asks every node, as a cluster's may be set differently. A store may refuse to say.
-func (w *worker) checkEviction(ctx context.Context) {
+// greetNodes connects to every node, which valkey-go would leave to a call, whose timeout has no room for a handshake.
+// It asks each for its eviction policy, as a cluster's may be set differently. A store may refuse to say.
+func (w *worker) greetNodes(ctx context.Context) {
 	var asked sync.WaitGroup
-	ctx, cancel := context.WithTimeout(ctx, w.options.Timeout) // a node that is down must not delay the rest for long
+	ctx, cancel := context.WithTimeout(ctx, w.options.connectTimeout())
 	defer cancel()
 	for _, node := range w.client.Nodes() {
 		asked.Go(func() {

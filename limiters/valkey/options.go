@@ -26,6 +26,8 @@ const (
 	minConnectTimeout = time.Second
 	bufferSize        = 64 << 10
 	maxRedirections   = 5
+	// sentinelInterval is how often the Sentinels are asked for the primary. They do not announce every change.
+	sentinelInterval = 2 * time.Second
 )
 
 // Options configures a [Store]. Its files are read each time that it connects, so what is in them may change.
@@ -107,6 +109,7 @@ func (o *Options) clientOption() (valkeygo.ClientOption, error) {
 	}
 	option.Dialer.Timeout, option.ConnWriteTimeout = o.connectTimeout(), o.connectTimeout()
 	option.Sentinel.Dialer, option.Sentinel.TLSConfig = option.Dialer, option.TLSConfig
+	option.Sentinel.TopologyRefreshInterval = sentinelInterval
 	option.DisableRetry = true // a charge that may have been made must not be made again
 	option.DisableCache = true
 	option.ClientSetInfo = valkeygo.DisableClientSetInfo // one right fewer to grant
