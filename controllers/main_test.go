@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headgate.dev/headgate/api/v1alpha1"
+	"headgate.dev/headgate/test/rig"
 )
 
 const root = "headgate"
@@ -109,18 +110,4 @@ func parseObject(t *testing.T, text []byte) *unstructured.Unstructured {
 	return &object
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, eventually = rig.Must, rig.Eventually

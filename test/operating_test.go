@@ -67,30 +67,10 @@ func startApart(t *testing.T, policies string) (f fleet) {
 
 func TestOperatingReplicasThatShareAStore(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, *rig.Rig) (url string, nodes []*rig.Valkey){
-		"standalone": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			v := startValkey(t, r)
-			return v.URL, []*rig.Valkey{v}
-		},
-		"cluster": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			c := startShards(t, r)
-			return c.URL, c.Shards
-		},
-		"sentinel": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			s, err := r.StartValkeySentinels(t.Context(), 1, rig.ValkeyOptions{})
-			must(t, err)
-			command(t, s.Sentinels[0], "SENTINEL", "SET", rig.MasterSet, "down-after-milliseconds", "60000")
-			return s.URL, []*rig.Valkey{s.Primary}
-		},
-	} {
+	for name := range topologies {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t)
-			url, nodes := start(t, r)
-			for _, node := range nodes {
-				command(t, node, documentedUser(t)...) // so the manual's rights are enough for a reset
-			}
-			f := startFleet(t, r, 2, apiPolicy(twoPerKey, forAll), withUser(url, "headgate:"+secret))
+			f, _ := startRestrictedFleet(t, name, 2, apiPolicy(twoPerKey, forAll))
 			f.freeACustomer()
 			f.resetAWholeLimit()
 			f.expectNoFallback()

@@ -139,34 +139,43 @@ func documentedUser(t *testing.T) []string {
 	return strings.Fields(strings.Replace(words, "PASSWORD", secret, 1))
 }
 
+// topologies start each kind of store, with URLs that need every right that the manual lists.
+var topologies = map[string]func(*testing.T, *rig.Rig) (url string, nodes []*rig.Valkey){
+	"standalone": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
+		v := startValkey(t, r)
+		return v.URL + "/3", []*rig.Valkey{v}
+	},
+	"cluster": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
+		c := startShards(t, r)
+		return c.URL, c.Shards
+	},
+	"sentinel": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
+		s, err := r.StartValkeySentinels(t.Context(), 1, rig.ValkeyOptions{})
+		must(t, err)
+		command(t, s.Sentinels[0], "SENTINEL", "SET", rig.MasterSet, "down-after-milliseconds", "60000")
+		command(t, s.Sentinels[0], "ACL", "SETUSER", "watcher", "on", ">"+secret+"-sentinel", "allchannels", "+@all")
+		return s.URL + "&sentinel_user=watcher", []*rig.Valkey{s.Primary}
+	},
+}
+
+// startRestrictedFleet runs replicas whose user has only the manual's rights.
+func startRestrictedFleet(t *testing.T, topology string, replicas int, policies string) (fleet, []*rig.Valkey) {
+	t.Helper()
+	r := newRig(t)
+	url, nodes := topologies[topology](t, r)
+	for _, node := range nodes {
+		command(t, node, documentedUser(t)...)
+	}
+	return startFleet(t, r, replicas, policies, withUser(url, "headgate:"+secret),
+		"--store-sentinel-password-file", rigFile(t, r, "password", secret+"-sentinel")), nodes
+}
+
 func TestStoreUserInTheManualHasEnoughRights(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, *rig.Rig) (url string, nodes []*rig.Valkey){
-		"standalone": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			v := startValkey(t, r)
-			return v.URL + "/3", []*rig.Valkey{v}
-		},
-		"cluster": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			c := startShards(t, r)
-			return c.URL, c.Shards
-		},
-		"sentinel": func(t *testing.T, r *rig.Rig) (string, []*rig.Valkey) {
-			s, err := r.StartValkeySentinels(t.Context(), 1, rig.ValkeyOptions{})
-			must(t, err)
-			command(t, s.Sentinels[0], "SENTINEL", "SET", rig.MasterSet, "down-after-milliseconds", "60000")
-			command(t, s.Sentinels[0], "ACL", "SETUSER", "watcher", "on", ">"+secret+"-sentinel", "allchannels", "+@all")
-			return s.URL + "&sentinel_user=watcher", []*rig.Valkey{s.Primary}
-		},
-	} {
+	for name := range topologies {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t)
-			url, nodes := start(t, r)
-			for _, node := range nodes {
-				command(t, node, documentedUser(t)...)
-			}
-			f := startFleet(t, r, 1, apiPolicy(everyAlgorithm...), withUser(url, "headgate:"+secret),
-				"--store-sentinel-password-file", rigFile(t, r, "password", secret+"-sentinel"))
+			f, nodes := startRestrictedFleet(t, name, 1, apiPolicy(everyAlgorithm...))
 			f.useEveryCommand()
 			for _, node := range nodes {
 				if refused, err := node.Do(t.Context(), "ACL", "LOG").ToAny(); fmt.Sprint(refused) != "[]" {

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+
+	"headgate.dev/headgate/test/rig"
 )
 
 func TestRotationLeavesNoGap(t *testing.T) {
@@ -52,9 +54,4 @@ func TestRotationLeavesNoGap(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must

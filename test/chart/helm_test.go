@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"headgate.dev/headgate/test/rig"
 )
 
 const (
@@ -32,12 +34,7 @@ const (
 // variants take every branch of the templates between them.
 var variants = []string{defaults, everything, external, minimal}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must
 
 // statInputs shows Go's test cache the files that only helm opens, so that a change to one reruns the tests.
 var statInputs = sync.OnceValue(func() error {

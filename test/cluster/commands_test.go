@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"headgate.dev/headgate/test/rig"
 )
 
 // patience is only used up when something is wrong.
@@ -19,12 +21,7 @@ const patience = 3 * time.Minute
 
 var timeout = "--timeout=" + patience.String()
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must
 
 // try runs a program at the top of the clone, and returns its standard output.
 func try(input, program string, args ...string) (string, error) {

@@ -1,0 +1,30 @@
+package rig
+
+import (
+	"testing"
+	"time"
+)
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits for something that must happen. Only a failing test uses up its patience.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	Within(t, time.Minute, what, holds)
+}
+
+// Within ends the test unless something holds before the limit has passed.
+func Within(t testing.TB, limit time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
