@@ -2,15 +2,14 @@ package server
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/client-go/util/cert"
 )
 
 // TLSFiles are the gRPC port's PEM files. With none, it is plain text; with ClientCA, clients need a certificate.
@@ -51,13 +50,9 @@ func (f TLSFiles) load() (*tls.Config, error) {
 	if f.ClientCA == "" {
 		return config, nil
 	}
-	authorities, err := os.ReadFile(f.ClientCA)
-	if err != nil {
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	if config.ClientCAs, err = cert.NewPool(f.ClientCA); err != nil {
 		return nil, fmt.Errorf("cannot read the gRPC port's client CA: %w", err)
-	}
-	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-	if !config.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("the client CA file %s has no PEM certificate", f.ClientCA)
 	}
 	return config, nil
 }

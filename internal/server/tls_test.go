@@ -70,7 +70,7 @@ func TestTLSFollowsItsFiles(t *testing.T) {
 	if err := handshake(config, second); err == nil || !strings.Contains(err.Error(), "certificate required") {
 		t.Errorf("a client with no certificate got %v", err)
 	}
-	for want, files := range map[string]TLSFiles{"both": {ClientCA: files.Cert}, "no PEM": {files.Cert, files.Key, files.Key}} {
+	for want, files := range map[string]TLSFiles{"both": {ClientCA: files.Cert}, "not contain any valid": {files.Cert, files.Key, files.Key}} {
 		if _, err := files.config(slog.Default()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want an error with %q", files, err, want)
 		}
