@@ -161,6 +161,7 @@ networkPolicy:
 
 # There is no CPU limit, as throttling would delay every request. The memory limit
 # allows for 2,000,000 counters in memory, which a failed store's replicas may need too.
+# The server collects garbage so as to stay within nine tenths of it.
 resources:
   requests: {cpu: 250m, memory: 192Mi}
   limits: {memory: 1Gi}

@@ -67,6 +67,9 @@ func (f *kubernetesFlags) complete(log *slog.Logger) (err error) {
 	if (f.PodName == "") != (f.PodUID == "") {
 		return errors.New("set both POD_NAME and POD_UID, or neither")
 	}
+	if err := limitMemory(); err != nil {
+		return err
+	}
 	f.Webhook.Service = cmp.Or(f.Webhook.Service, f.Instance+"-webhook")
 	f.Webhook.Secret = cmp.Or(f.Webhook.Secret, f.Instance+"-webhook")
 	f.Webhook.Configuration = cmp.Or(f.Webhook.Configuration, f.Instance)

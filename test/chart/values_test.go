@@ -59,7 +59,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 
 func TestValuesBecomeFlags(t *testing.T) {
 	for values, flags := range map[string][]string{
-		defaults: {"--store=valkey://headgate-valkey.limits.svc:6379", "--admin-listen=127.0.0.1:9003", "--max-waiters=333"},
+		defaults: {"--store=valkey://headgate-valkey.limits.svc:6379", "--admin-listen=127.0.0.1:9003", "--max-waiters=250"},
 		minimal:  {"--store=memory", "--max-waiters=500", "--drain-delay=0s"},
 		external: {"--store=rediss://user@sentinel:26379?master_set=main&addr=other:26379", "--store-timeout=250ms"},
 		everything: {

@@ -4,7 +4,8 @@ groups:
 - name: headgate
   rules:
   - alert: HeadgateDown
-    expr: absent(up{job="headgate"} == 1)
+    # absent(up == 1) would have no labels, and Alertmanager routes by them.
+    expr: max by (namespace, job) (up{job="headgate"}) == 0 or absent(up{job="headgate"})
     for: 2m
     labels: {severity: critical}
     annotations:

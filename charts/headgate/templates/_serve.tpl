@@ -48,8 +48,8 @@ store-prefix: {{ quote $store.prefix }}
 trusted-proxies: {{ join "," .Values.trustedProxies | quote }}
 jwks-hosts: {{ join "," .Values.jwksHosts | quote }}
 on-unknown-policy: {{ quote .Values.onUnknownPolicy }}
-{{- /* A rollout adds one replica. */}}
-max-waiters: {{ div .Values.maxWaiters (include "headgate.maxReplicas" . | add1) | max 1 | quote }}
+{{- /* maxSurge does not count the Pods that are draining, so a rollout can double the replicas that hold waiters. */}}
+max-waiters: {{ div .Values.maxWaiters (include "headgate.maxReplicas" . | mul 2) | max 1 | quote }}
 drain-delay: {{ int .Values.drain.delaySeconds }}s
 drain-timeout: {{ int .Values.drain.timeoutSeconds }}s
 log-level: {{ quote .Values.log.level }}

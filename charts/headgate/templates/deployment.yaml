@@ -10,6 +10,15 @@ metadata:
 spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ int .Values.replicaCount }}
+  {{- else }}
+  {{- /* A field that its last owner gives up is reset, here to 1. So the count stays until the autoscaler has changed it. */}}
+  {{- $live := lookup "apps/v1" "Deployment" .Release.Namespace $name }}
+  {{- range dig "metadata" "managedFields" list $live }}
+  {{- if and (eq .manager "helm") (eq .operation "Apply") (hasKey (dig "fieldsV1" "f:spec" dict .) "f:replicas") }}
+  replicas: {{ int $live.spec.replicas }}
+  {{- break }}
+  {{- end }}
+  {{- end }}
   {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -58,7 +67,7 @@ spec:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
         {{- if ((.Values.resources).limits).memory }}
-        - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
+        - {name: POD_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
         {{- end }}
         {{- range .Values.extraEnv }}
         - {{ toJson . }}

@@ -16,9 +16,18 @@ tests:
   - alertname: HeadgateDown
     eval_time: 13m
     exp_alerts:
-    - exp_labels: {severity: critical}
+    - &down
+      exp_labels: {severity: critical, job: headgate}
       exp_annotations:
         summary: No replica answers scrapes. Envoy is passing traffic unlimited, or refusing all of it.
+
+- name: the alert goes on when the Pods are gone
+  interval: 1m
+  input_series:
+  - series: 'up{job="headgate",pod="a"}'
+    values: 1x4 0x4 stale
+  alert_rule_test:
+  - {alertname: HeadgateDown, eval_time: 11m, exp_alerts: [*down]}
 
 - name: a failover is no outage
   interval: 1m

@@ -11,7 +11,7 @@ valkey:
 trustedProxies: [10.0.0.0/8, "::1"]
 jwksHosts: [id.example, "keys.example:8443"]
 onUnknownPolicy: allow
-maxWaiters: 10000000
+maxWaiters: 18000000
 log: {level: debug, format: text}
 tls: {secretName: server, clientCASecret: {name: clients}, testClientSecretName: envoy}
 serviceAccount: {annotations: *annotations}
