@@ -75,7 +75,7 @@ func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
 	var err error
 	switch ended := entry.kind == datav3.AccessLogType_DownstreamEnd; {
 	case isTicket && ended:
-		err = s.engine.ReleaseAfter(ctx, ticket, entry.upstreamTime())
+		err = s.engine.Release(ctx, ticket, entry.upstreamTime())
 	case isTicket && entry.kind == datav3.AccessLogType_DownstreamPeriodic:
 		err = s.engine.Renew(ctx, ticket)
 	case isBill && ended:

@@ -227,9 +227,9 @@ func TestALeaseOutlivesAnEditAndIsReleasedOnce(t *testing.T) {
 		if got := f.expect(get("/"), Denied).RetryAfter; got != 7*time.Second {
 			t.Errorf("Retry-After is %v, want 7s", got)
 		}
-		err = errors.Join(err, f.Release(t.Context(), ticket))
+		err = errors.Join(err, f.Release(t.Context(), ticket, 0))
 		f.expect(get("/"), Allowed)
-		err = errors.Join(err, f.Release(t.Context(), ticket))
+		err = errors.Join(err, f.Release(t.Context(), ticket, 0))
 		f.expect(get("/"), Denied)
 		if err != nil {
 			t.Error(err)

@@ -35,13 +35,8 @@ func (f *LeaseFlow) noteReleased(permits int64, held time.Duration) {
 // Leases returns the engine's counts of leases.
 func (e *Engine) Leases() *LeaseFlow { return &e.leases }
 
-// Release ends the leases that a [Decision.Ticket] names.
-func (e *Engine) Release(ctx context.Context, ticket string) error {
-	return e.ReleaseAfter(ctx, ticket, 0)
-}
-
-// ReleaseAfter is [Engine.Release] for a caller who knows how long they were held.
-func (e *Engine) ReleaseAfter(ctx context.Context, ticket string, held time.Duration) error {
+// Release ends the leases that a [Decision.Ticket] names. How long they were held is only for [LeaseFlow], and may be 0.
+func (e *Engine) Release(ctx context.Context, ticket string, held time.Duration) error {
 	claims, err := limiters.ParseTicket(ticket)
 	if err != nil {
 		return err

@@ -144,7 +144,7 @@ func (r *replay) scheduleEnd(req *request) {
 // hold keeps a request's leases for as long as it has left to run.
 func (r *replay) hold(ticket string, left time.Duration) {
 	if left <= r.options.RenewEvery {
-		r.clock.after(left, func() { _ = r.engine.Release(context.Background(), ticket) })
+		r.clock.after(left, func() { _ = r.engine.Release(context.Background(), ticket, 0) })
 		return
 	}
 	r.clock.after(r.options.RenewEvery, func() {

@@ -118,7 +118,7 @@ func (c call) send(engine *policy.Engine, options Options) (f fate, err error) {
 		err = errors.Join(err, engine.Renew(ctx, ticket))
 	}
 	if time.Sleep(left); ticket != "" {
-		err = errors.Join(err, engine.Release(ctx, ticket))
+		err = errors.Join(err, engine.Release(ctx, ticket, 0))
 	}
 	if len(check.Bill) > 0 {
 		synctest.Wait() // a release and a final cost race in the server; here the waiters that were served go first
