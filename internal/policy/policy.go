@@ -27,6 +27,7 @@ type Policy struct {
 	onStoreFailure limiters.FailureMode
 	balanceHeaders bool
 	limits         []*limit
+	inputs         []input
 	counts         *Counts     // of the exemptions
 	watch          *proxyWatch // nil: no key is the client's address
 }
@@ -90,6 +91,6 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 	if len(c.faults) > 0 {
 		return nil, c.faults
 	}
-	p.watch = newProxyWatch(p.limits)
+	p.watch, p.inputs = newProxyWatch(p.limits), inputsOf(spec)
 	return p, nil
 }

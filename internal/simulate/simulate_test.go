@@ -163,12 +163,12 @@ func TestWarningsNameWhatTheLogLacks(t *testing.T) {
 		line(0, "x-plan", "b"), line(1), "\x1b[2Jnonsense\n")
 	expect(t, strings.Join(report.Warnings, "\n"), `1 of 3 lines could not be read; the first is line 3, as it is in none of the known formats: \u001b[2Jnonsense
 default/api: an exemption matches on the mTLS principal, which the log lacks
-default/api: the limit "keys" keys on the host, which the log lacks
-default/api: the limit "keys" keys on cookies, which the log lacks
 default/api: the limit "keys" keys on the header x-api-key, which the log lacks
+default/api: the limit "keys" keys on cookies, which the log lacks
 default/api: the limit "keys" keys on a token's claims, which the log lacks
+default/api: the limit "keys" keys on the host, which the log lacks
 default/api: the limit "keys" holds a permit for the request's duration, which the log lacks
-default/api: the limit "matches" matches on a header named in `+"`hasHeaders`"+`, which the log lacks
+default/api: the limit "matches" matches on the header x-staff, which the log lacks
 default/api: the limit "matches" matches on the header x-debug, which the log lacks
 default/api: the limit "costs" takes its final cost from the trailer n, which the log lacks
 default/api: the limit "costs" has an expression that fails (errors: 1)`)
