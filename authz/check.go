@@ -47,7 +47,7 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 		measured.fail(err)
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	c.check.Metadata = c.decodeMetadata
+	c.check.Metadata, c.check.SentHeaders = c.decodeMetadata, sentHeaders(ctx)
 
 	defer s.instruments.end(measured, &c.check)
 	if err := s.engine.Decide(ctx, &c.check); err != nil {

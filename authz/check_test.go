@@ -40,6 +40,7 @@ func newTestServer(t testing.TB, spec string) *Server {
 // stream stands in for gRPC's transport, so that what is left is this project's own code.
 type stream struct {
 	grpc.ServerStream
+	ctx     context.Context
 	codec   codec
 	request mem.BufferSlice
 	sendErr error
@@ -47,10 +48,10 @@ type stream struct {
 
 func newStream(t testing.TB, request string) *stream {
 	encoded := encode(t, parse(t, &authv3.CheckRequest{}, request))
-	return &stream{codec: newCodec(), request: mem.BufferSlice{mem.SliceBuffer(encoded)}}
+	return &stream{ctx: context.Background(), codec: newCodec(), request: mem.BufferSlice{mem.SliceBuffer(encoded)}}
 }
 
-func (s *stream) Context() context.Context { return context.Background() }
+func (s *stream) Context() context.Context { return s.ctx }
 
 func (s *stream) RecvMsg(m any) error { return s.codec.Unmarshal(s.request, m) }
 

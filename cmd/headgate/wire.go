@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headgate.dev/headgate/internal/wire"
 )
@@ -62,6 +63,9 @@ its settings on each route, an access log and two clusters.`,
   headgate wire envoy --backend 127.0.0.1:3000 >envoy.yaml
   envoy -c envoy.yaml
 
+  # Cheaper checks, with only the headers that policies read
+  headgate wire envoy --send-header x-api-key,authorization
+
   # Two replicas, and a final cost that reads a response header
   headgate wire envoy --listen 0.0.0.0:8080 --backend llm.internal:80 --policy ai/tokens \
     --address 10.0.0.1:9001 --address 10.0.0.2:9001 --response-header x-tokens-used`,
@@ -73,6 +77,7 @@ its settings on each route, an access log and two clusters.`,
 	flags.Var(&addressesFlag{list: &envoy.Backends}, "backend", "where requests that pass go; repeatable")
 	definePolicies(flags, &envoy.Policies, "default/api")
 	defineLink(flags, &envoy.Link, loopback(9001))
+	defineHeaders(cmd, &envoy.Headers, metav1.NamespaceDefault)
 	return cmd
 }
 
@@ -110,6 +115,7 @@ and the listeners of a ListenerSet are not supported.`,
 	flags.BoolVar(&gateway.HTTP3, "http3", false, "a ClientTrafficPolicy turns on HTTP/3, which would otherwise go unchecked")
 	flags.BoolVar(&gateway.NameSchemeV2, "xds-name-scheme-v2", false, "Envoy Gateway runs with the runtime flag XDSNameSchemeV2")
 	defineLink(flags, &gateway.Link, chartReplicas)
+	defineHeaders(cmd, &gateway.Headers, chartNamespace)
 	return cmd
 }
 
@@ -143,6 +149,7 @@ Ambient mode is not supported.`,
 	flags.BoolVar(&istio.Ingress, "ingress", false, "the workload is a gateway, and not a Pod with a sidecar")
 	definePolicies(flags, &istio.Policies)
 	defineLink(flags, &istio.Link, chartReplicas)
+	defineHeaders(cmd, &istio.Headers, chartNamespace)
 	return cmd
 }
 
@@ -175,6 +182,7 @@ and --fail-closed gives 403, not 503.`,
 	flags.Uint16Var(&contour.Port, "port", chartPort, "that Service's gRPC `port`")
 	definePolicies(flags, &contour.Policies)
 	defineCheck(flags, &contour.Check)
+	refuseHeaders(cmd, "Contour")
 	return cmd
 }
 

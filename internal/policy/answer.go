@@ -39,6 +39,7 @@ type Answer struct {
 
 var (
 	unknownPolicyAnswer = problem(http.StatusInternalServerError, "The route names a rate limit policy that is not known.", "")
+	unsentHeaderAnswer  = problem(http.StatusInternalServerError, "A rate limit policy reads a header that the gateway does not pass to it.", "")
 	storeFailedAnswer   = problem(http.StatusServiceUnavailable, "The rate limit cannot be checked at the moment.", "")
 )
 

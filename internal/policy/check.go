@@ -21,6 +21,8 @@ type Request struct {
 	Path string
 	// Headers has names in lower case. A repeated header may be several entries, or one joined by bare commas.
 	Headers []Field
+	// SentHeaders is set if the proxy leaves all others out of Headers.
+	SentHeaders HeaderList
 	// Peer is the IP address at the other end of the connection.
 	Peer string
 	// Principal is the identity in the peer's certificate.

@@ -14,7 +14,7 @@ const (
 	Allowed Verdict = iota
 	Denied
 	MissingKey
-	UnknownPolicy
+	UnknownPolicy // or one that reads a header that the proxy does not send
 	StoreFailed
 	Cancelled
 	verdictCount

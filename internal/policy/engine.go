@@ -43,7 +43,7 @@ const deadlineMargin = 0.1
 // logInterval is how soon the same trouble is logged again.
 const logInterval = 10 * time.Second
 
-// unknownNameLogs keeps a busy route with a wrong name from flooding the log.
+// unknownNameLogs keeps a busy route with a wrong name, or too few headers, from flooding the log.
 var unknownNameLogs = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Window: logInterval})
 
 // Engine decides requests by the policies in force. It is safe for concurrent use.
@@ -137,6 +137,10 @@ func (e *Engine) ask(ctx context.Context, c *Check) (limiters.Verdict, error) {
 		c.Verdict, c.Answer = UnknownPolicy, unknownPolicyAnswer
 		return limiters.Verdict{}, nil
 	}
+	if !e.requireHeaders(c) {
+		c.Verdict, c.Answer = UnknownPolicy, unsentHeaderAnswer
+		return limiters.Verdict{}, nil
+	}
 	for _, p := range c.policies {
 		earlier := len(c.claims)
 		if keyless := p.claim(c); keyless != nil {
@@ -196,7 +200,8 @@ func (e *Engine) Policies() []*Policy { return e.set.Load().all }
 // Checks returns how many requests have had this verdict.
 func (e *Engine) Checks(v Verdict) uint64 { return e.verdicts[v].Load() }
 
-// UnknownNames returns how often a request's route has named a policy that is not known, refused or not.
+// UnknownNames returns how often a request's route has named a policy that is not known, refused or not,
+// or a policy has refused a request for want of a header that the proxy does not send.
 func (e *Engine) UnknownNames() uint64 { return e.unknownNames.Load() }
 
 // Waiters returns the number of requests that are waiting.

@@ -28,6 +28,7 @@ type Policy struct {
 	balanceHeaders bool
 	limits         []*limit
 	inputs         []input
+	headers        []string    // of a request, that the inputs come from
 	counts         *Counts     // of the exemptions
 	watch          *proxyWatch // nil: no key is the client's address
 }
@@ -92,5 +93,6 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 		return nil, c.faults
 	}
 	p.watch, p.inputs = newProxyWatch(p.limits), inputsOf(spec)
+	p.headers = p.headersBehind(p.inputs...)
 	return p, nil
 }

@@ -34,6 +34,7 @@ type Link struct {
 	Check
 	// Headgate lists the replicas. A DNS name stands for all of its addresses.
 	Headgate []Address
+	Headers  Headers
 	// Metadata names namespaces of request metadata to forward, beyond those of authentication.
 	Metadata []string
 	// RenewEvery is the time between the log entries of a request that has not ended; 0 for none.
@@ -43,7 +44,8 @@ type Link struct {
 }
 
 func (l Link) validate() error {
-	var errs []error
+	_, err := l.Headers.Names()
+	errs := []error{err}
 	if len(l.Headgate) == 0 {
 		errs = append(errs, errors.New("--address: name at least one"))
 	}

@@ -29,6 +29,7 @@ func render(name string, data any) (string, error) {
 	}
 	templates.Funcs(template.FuncMap{
 		"include": include, "indent": indent, "comment": comment, "quote": quote, "seconds": seconds, "yaml": toYAML,
+		"headerList": headerList,
 	})
 	if _, err := templates.ParseFS(templateFiles, "templates/*.tmpl"); err != nil {
 		return "", err

@@ -24,6 +24,8 @@ type stage struct {
 	rig      *rig.Rig
 	headgate *rig.Headgate
 	backend  *rig.Backend
+	// policies is the file that Headgate serves.
+	policies string
 }
 
 func newStage(t *testing.T, policies ...string) *stage {
@@ -42,7 +44,7 @@ func newStage(t *testing.T, policies ...string) *stage {
 	must(t, err)
 	backend, err := r.StartBackend()
 	must(t, err)
-	return &stage{t: t, rig: r, headgate: headgate, backend: backend}
+	return &stage{t: t, rig: r, headgate: headgate, backend: backend, policies: path}
 }
 
 // policy returns a policy in the namespace shop, given the fields of its spec in YAML's flow style.
