@@ -7,65 +7,82 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
-// A core is a CPU's number.
-type core uint64
+// cores are the numbers of some CPUs.
+type cores []uint64
 
-func (c core) String() string { return strconv.FormatUint(uint64(c), 10) }
+func (c cores) String() string {
+	names := make([]string, len(c))
+	for i, number := range c {
+		names[i] = strconv.FormatUint(number, 10)
+	}
+	return strings.Join(names, ",")
+}
 
-// command returns a command that is pinned to the core. Its process id is the program's own.
-func (c core) command(args ...string) *exec.Cmd {
+// command returns a command that is pinned to the cores. Its process id is the program's own.
+func (c cores) command(args ...string) *exec.Cmd {
 	return exec.Command("taskset", append([]string{"--cpu-list", c.String()}, args...)...)
 }
 
-// splitCores pins this process to the first core that it may use, and leaves the last to the servers.
-func splitCores() (forLoad, forServers core, err error) {
+// A machine is the cores that the benchmark may use. The load has the first, and the servers the last.
+type machine cores
+
+func (m machine) forLoad() cores { return cores(m[:1]) }
+
+func (m machine) forServers(count int) cores { return cores(m[max(len(m)-count, 0):]) }
+
+// takeMachine pins this process, and so each child that is not pinned elsewhere, to the load's core.
+func takeMachine() (machine, error) {
 	allowed, err := allowedCores(os.Getpid())
 	if err != nil {
-		return 0, 0, fmt.Errorf("the benchmark needs Linux: %w", err)
+		return nil, fmt.Errorf("the benchmark needs Linux: %w", err)
 	}
-	forLoad, forServers = core(allowed[0]), core(allowed[len(allowed)-1])
-	pin := exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", forLoad.String(), strconv.Itoa(os.Getpid()))
+	m := machine(allowed)
+	pin := exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", m.forLoad().String(), strconv.Itoa(os.Getpid()))
 	if output, err := pin.CombinedOutput(); err != nil {
-		return 0, 0, fmt.Errorf("taskset, from util-linux: %w %s", err, output)
+		return nil, fmt.Errorf("taskset, from util-linux: %w %s", err, output)
 	}
 	runtime.GOMAXPROCS(1)
-	return forLoad, forServers, nil
+	return m, nil
 }
 
 // checkPinned guards the comparison: a server that may use several cores spends CPU differently.
-func (c core) checkPinned(pid int) error {
+func (c cores) checkPinned(pid int) error {
 	allowed, err := allowedCores(pid)
-	if err == nil && !slices.Equal(allowed, []uint64{uint64(c)}) {
-		return fmt.Errorf("process %d may run on cores %v: start it with taskset -c %s", pid, allowed, c)
+	if err == nil && !slices.Equal(allowed, c) {
+		return fmt.Errorf("process %d may run on cores %s: start it with taskset -c %s", pid, allowed, c)
 	}
 	return err
 }
 
-func allowedCores(pid int) ([]uint64, error) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return nil, err
-	}
-	status, err := process.NewStatus()
+func allowedCores(pid int) (cores, error) {
+	status, err := processStatus(pid)
 	return status.CpusAllowedList, err
 }
 
-// cpuSeconds sums user and system time, which Linux reports in steps of 10 ms.
-func cpuSeconds(pids []int) (sum float64, err error) {
+func processStatus(pid int) (procfs.ProcStatus, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStatus{}, err
+	}
+	return process.NewStatus()
+}
+
+// cpuTime sums the processes' CPU clocks. They count nanoseconds, where /proc has steps of 10 ms.
+func cpuTime(pids []int) (sum time.Duration, err error) {
 	for _, pid := range pids {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			return 0, err
+		clock := int32(^pid<<3 | 2) // what clock_getcpuclockid(3) returns
+		var used unix.Timespec
+		if err := unix.ClockGettime(clock, &used); err != nil {
+			return 0, fmt.Errorf("the CPU clock of process %d: %w", pid, err)
 		}
-		stat, err := process.Stat()
-		if err != nil {
-			return 0, err
-		}
-		sum += stat.CPUTime()
+		sum += time.Duration(used.Nano())
 	}
 	return sum, nil
 }

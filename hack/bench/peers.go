@@ -26,7 +26,9 @@ var (
 // A peer is another project's server, which the user supplies.
 type peer struct {
 	name, flag string
-	api        func(row) (load.API, bool)
+	api        func(row) load.API
+	// severalLimits is set if one descriptor can be held to more than one limit.
+	severalLimits bool
 	// setups are the ways to run its binary, each at the best settings known.
 	setups []setup
 }
@@ -43,7 +45,7 @@ type ports struct{ grpc, http, gossip, store netip.AddrPort }
 var peers = []peer{
 	{
 		name: "Limitador", flag: "limitador",
-		api: func(r row) (load.API, bool) { return load.RateLimitService(r.policy), !r.extra },
+		api: rateLimitService, severalLimits: true,
 		setups: []setup{
 			{configure: limitador("memory", "--cache", "2000000")},
 			{shared: true, configure: limitador("redis")},
@@ -52,9 +54,7 @@ var peers = []peer{
 	},
 	{
 		name: "envoyproxy/ratelimit", flag: "ratelimit",
-		api: func(r row) (load.API, bool) {
-			return load.RateLimitService(r.policy), r.perDay > 0 && r.shared && !r.extra
-		},
+		api: rateLimitService,
 		setups: []setup{
 			{shared: true, configure: ratelimit("REDIS_TYPE=single")},
 			// It pipelines only on a cluster.
@@ -63,10 +63,12 @@ var peers = []peer{
 	},
 	{
 		name: "Gubernator", flag: "gubernator",
-		api:    func(r row) (load.API, bool) { return load.Gubernator(r.policy, r.perDay), r.perDay > 0 && !r.extra },
+		api:    func(r row) load.API { return load.Gubernator(r.domain, r.perDay) },
 		setups: []setup{{configure: configureGubernator}},
 	},
 }
+
+func rateLimitService(r row) load.API { return load.RateLimitService(r.domain) }
 
 func limitador(storage ...string) func(*rig.Rig, *exec.Cmd, ports) error {
 	return func(r *rig.Rig, cmd *exec.Cmd, at ports) error {
@@ -117,31 +119,40 @@ func (p peer) help() string {
 	return p.name + ": its binary, or a running one as `IP:PORT,PID[,PID]`, with its store's process id too"
 }
 
-// servers reads a flag's value: a binary, or the address and processes of a running peer.
-func (p peer) servers(where string, cpu core) (servers []server, err error) {
+// contenders reads a flag's value: a binary, or the address and processes of a running peer.
+func (p peer) contenders(where string, cpu cores) (list []contender, err error) {
 	address, pids, _ := strings.Cut(where, ",")
 	if addr, err := netip.ParseAddrPort(address); err == nil {
 		running, err := attach(addr, pids, cpu)
-		start := func(context.Context, *rig.Rig, row) (instance, error) { return running, nil }
-		return []server{{name: p.name, api: p.apiOn(len(running.pids) > 1), start: start}}, err
+		start := func(context.Context, *rig.Rig) (instance, error) { return running, nil }
+		return []contender{p.contender("", len(running.pids) > 1, start)}, err
 	}
 	binary, err := exec.LookPath(where)
 	for _, s := range p.setups {
-		start := func(ctx context.Context, r *rig.Rig, _ row) (instance, error) { return s.launch(ctx, r, cpu, binary) }
-		servers = append(servers, server{name: p.name + s.name, api: p.apiOn(s.shared), start: start})
+		start := func(ctx context.Context, r *rig.Rig) (instance, error) { return s.launch(ctx, r, cpu, binary) }
+		list = append(list, p.contender(s.name, s.shared, start))
 	}
-	return servers, err
+	return list, err
 }
 
-// apiOn keeps the peer to the rows with a store, or to those without.
-func (p peer) apiOn(shared bool) func(row) (load.API, bool) {
-	return func(r row) (load.API, bool) {
-		api, able := p.api(r)
-		return api, able && r.shared == shared
+// contender keeps the peer to the rows with a store, or to those without.
+func (p peer) contender(setup string, shared bool, start func(context.Context, *rig.Rig) (instance, error)) contender {
+	return contender{
+		name: p.name + setup, role: rival,
+		takes: func(work row) bool {
+			return work.domain != "" && work.shared == shared && (p.severalLimits || work.perDay > 0)
+		},
+		enter: func(ctx context.Context, r *rig.Rig, work row) (runner, error) {
+			running, err := start(ctx, r)
+			if err != nil {
+				return nil, err
+			}
+			return fill(ctx, running, work, p.api(work))
+		},
 	}
 }
 
-func attach(addr netip.AddrPort, pids string, cpu core) (instance, error) {
+func attach(addr netip.AddrPort, pids string, cpu cores) (instance, error) {
 	if !addr.Addr().IsLoopback() {
 		return instance{}, fmt.Errorf("%s is not a loopback address", addr)
 	}
@@ -159,7 +170,7 @@ func attach(addr netip.AddrPort, pids string, cpu core) (instance, error) {
 	return running, nil
 }
 
-func (s setup) launch(ctx context.Context, r *rig.Rig, cpu core, binary string) (instance, error) {
+func (s setup) launch(ctx context.Context, r *rig.Rig, cpu cores, binary string) (instance, error) {
 	addrs, err := rig.FreeAddrs(3)
 	if err != nil {
 		return instance{}, err

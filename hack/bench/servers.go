@@ -2,70 +2,79 @@ package main
 
 import (
 	"context"
-	_ "embed"
+	"fmt"
+	"math"
 	"net/netip"
 	"os"
 	"os/exec"
+	"time"
 
 	"headgate.dev/headgate/hack/bench/load"
 	"headgate.dev/headgate/test/rig"
 )
 
-//go:embed limits/headgate.yaml
-var headgateLimits []byte
-
-// A server is one contender.
+// A server is a runner that takes requests.
 type server struct {
-	name string
-	// api returns the request for a row, or false if the server cannot do that work.
-	api func(row) (load.API, bool)
-	// start runs the server on the servers' core, until the rig closes.
-	start       starter
-	alwaysAllow bool
+	instance
+	load     load.Load
+	want     load.Verdict
+	requests int // since the first pass
 }
 
-type starter func(context.Context, *rig.Rig, row) (instance, error)
-
-// An instance is a running server.
-type instance struct {
-	addr netip.AddrPort
-	// pids are the processes whose CPU time counts: the server, and its store if it has one.
-	pids []int
-}
-
-func extAuthz(r row) (load.API, bool) {
-	if r.throughEnvoy {
-		return load.Browser(), true
-	}
-	return load.ExtAuthz(r.policy, r.rawHeaders), true
-}
-
-func headgateServer(binary string, cpu core) server {
-	return server{name: "Headgate", api: extAuthz, start: func(ctx context.Context, r *rig.Rig, work row) (instance, error) {
-		policies, err := r.WriteFile("headgate.yaml", headgateLimits)
-		if err != nil {
-			return instance{}, err
-		}
-		serve := cpu.command(binary, "serve", "--policies", policies)
-		var pids []int
-		if work.shared {
-			store, err := startStore(ctx, r, cpu, work.cluster)
-			if err != nil {
-				return instance{}, err
-			}
-			// A pause of the machine must not count as a failure of the store.
-			serve.Args, pids = append(serve.Args, "--store", store.URL, "--store-timeout", "5s"), append(pids, store.PID())
-		}
-		headgate, err := r.StartHeadgate(ctx, serve)
-		if err != nil {
-			return instance{}, err
-		}
-		return instance{headgate.GRPC, append(pids, headgate.PID())}, nil
+// fill sends each of the row's keys once, and returns the server with the same request ready for its rounds.
+func fill(ctx context.Context, running instance, work row, api load.API) (*server, error) {
+	s := &server{instance: running, want: load.Allowed, load: load.Load{
+		Addr: running.addr, API: api, Keys: work.keys, InFlight: work.inFlight, Connections: work.connections, AccessLog: work.logged,
 	}}
+	result, err := quickly(s.load).Fill(ctx)
+	if work.denied { // a peer that was running already may refuse even the first
+		s.want = load.Denied
+		result.Count[load.Allowed] += result.Count[load.Denied]
+	}
+	if err == nil {
+		err = checkVerdicts(result, load.Allowed)
+	}
+	if work.newKeys {
+		s.load.Keys = math.MaxInt32
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the first pass: %w", err)
+	}
+	return s, nil
 }
 
-// startStore runs one Valkey process on the servers' core.
-func startStore(ctx context.Context, r *rig.Rig, cpu core, asCluster bool) (*rig.Valkey, error) {
+// quickly returns the load for a pass that is not timed.
+func quickly(l load.Load) load.Load {
+	l.InFlight, l.Connections = 64, connections
+	return l
+}
+
+func (s *server) running() instance { return s.instance }
+
+func (s *server) run(ctx context.Context, duration time.Duration) (tally, error) {
+	result, err := s.load.Sustain(ctx, duration)
+	if err == nil {
+		err = checkVerdicts(result, s.want)
+	}
+	if err != nil {
+		return tally{}, err
+	}
+	s.requests += len(result.Latencies)
+	return tally{Decisions: len(result.Latencies), p50: result.Percentile(50), p99: result.Percentile(99)}, nil
+}
+
+func (*server) audit(context.Context) error { return nil }
+
+func checkVerdicts(result load.Result, want load.Verdict) error {
+	if right := result.Count[want]; right == 0 || right != len(result.Latencies) {
+		return fmt.Errorf("wrong verdicts: %d allowed, %d denied, %d miscounted and %d failed",
+			result.Count[load.Allowed], result.Count[load.Denied], result.Count[load.Miscounted], result.Count[load.Failed])
+	}
+	return nil
+}
+
+// startStore runs one Valkey process.
+func startStore(ctx context.Context, r *rig.Rig, cpu cores, asCluster bool) (*rig.Valkey, error) {
 	options := rig.ValkeyOptions{Wrapper: cpu.command().Args}
 	if !asCluster {
 		return r.StartValkey(ctx, options)
@@ -77,19 +86,17 @@ func startStore(ctx context.Context, r *rig.Rig, cpu core, asCluster bool) (*rig
 	return cluster.Shards[0], nil
 }
 
-// stockServer is the yardstick in every row. It is this program, started again.
-func stockServer(cpu core) server {
-	return server{name: "stock grpc-go", api: extAuthz, alwaysAllow: true, start: func(ctx context.Context, r *rig.Rig, _ row) (instance, error) {
-		self, err := os.Executable()
-		if err != nil {
-			return instance{}, err
-		}
-		addr, err := rig.FreeAddr()
-		if err != nil {
-			return instance{}, err
-		}
-		return listening(ctx, r, "stock", cpu.command(self, stockCommand, addr.String()), addr)
-	}}
+// startSelf runs this program again, as one of its subcommands.
+func startSelf(ctx context.Context, r *rig.Rig, cpu cores, subcommand string, args ...string) (instance, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return instance{}, err
+	}
+	addr, err := rig.FreeAddr()
+	if err != nil {
+		return instance{}, err
+	}
+	return listening(ctx, r, subcommand, cpu.command(append([]string{self, subcommand, addr.String()}, args...)...), addr)
 }
 
 // listening runs a server that is ready once it accepts connections.
@@ -98,22 +105,5 @@ func listening(ctx context.Context, r *rig.Rig, name string, cmd *exec.Cmd, addr
 	if err != nil {
 		return instance{}, err
 	}
-	return instance{addr, []int{process.PID()}}, nil
-}
-
-// behindEnvoy puts an Envoy that needs no backend in front of a server, and returns its address.
-func behindEnvoy(ctx context.Context, r *rig.Rig, server netip.AddrPort, policy string) (netip.AddrPort, error) {
-	envoy, err := r.StartEnvoy(ctx, rig.EnvoyOptions{
-		Backend:   server, // never reached
-		Headgates: []netip.AddrPort{server},
-		Edits: []rig.Edit{
-			rig.FailClosed(), rig.Route(policy),
-			rig.Remove(rig.RoutesPath + "/0/route"),
-			rig.Set(rig.RoutesPath+"/0/direct_response", rig.Object{"status": 200}),
-		},
-	})
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	return envoy.Addr, nil
+	return instance{addr: addr, pids: []int{process.PID()}}, nil
 }

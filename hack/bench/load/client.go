@@ -27,6 +27,7 @@ type client struct {
 	request  *request
 	inFlight int
 	nextKey  func() (key int, ok bool)
+	log      *accessLog // nil if none is sent
 	result   Result
 
 	reader  *bufio.Reader
@@ -43,6 +44,7 @@ type client struct {
 }
 
 type call struct {
+	key     int
 	start   time.Time
 	verdict Verdict
 }
@@ -95,7 +97,7 @@ func (c *client) send(key int, now time.Time) error {
 	stream, body := c.nextStream, c.request.body
 	c.nextStream += 2
 	c.sendWindow -= len(body)
-	c.calls[stream] = call{start: now, verdict: verdict(c.api.judge == nil, false)}
+	c.calls[stream] = call{key: key, start: now, verdict: verdict(c.api.judge == nil, false)}
 	c.request.setKey(key)
 	err := c.framer.WriteHeaders(http2.HeadersFrameParam{
 		StreamID: stream, BlockFragment: c.request.headers(stream), EndHeaders: true, EndStream: body == nil,
@@ -148,8 +150,14 @@ func (c *client) receiveHeaders(f *http2.HeadersFrame) error {
 // receiveData leaves a reply that is split over frames as Failed.
 func (c *client) receiveData(f *http2.DataFrame) error {
 	if pending, open := c.calls[f.StreamID]; open && c.api.judge != nil && isWholeMessage(f.Data()) {
-		pending.verdict = c.api.judge(f.Data()[grpcPrefix:])
+		reply := f.Data()[grpcPrefix:]
+		pending.verdict = c.api.judge(pending.key, reply)
 		c.calls[f.StreamID] = pending
+		if c.log != nil {
+			if err := c.log.report(reply); err != nil {
+				return err
+			}
+		}
 	}
 	if f.StreamEnded() {
 		c.finish(f.StreamID, false)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // grace is how long a server may take over a run's last replies, or over a whole Fill.
-const grace = 2 * time.Minute
+const grace = 5 * time.Minute
 
 // A Load is a server and the traffic to send it.
 type Load struct {
@@ -25,6 +26,8 @@ type Load struct {
 	Keys        int
 	InFlight    int // over all connections
 	Connections int
+	// AccessLog reports each request as ended as soon as its check is answered, as Envoy's access log would.
+	AccessLog bool
 }
 
 // A Result describes the replies of one run.
@@ -51,8 +54,8 @@ func (l Load) Fill(ctx context.Context) (Result, error) {
 func (l Load) Sustain(ctx context.Context, d time.Duration) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, d+grace)
 	defer cancel()
-	end := time.Now().Add(d)
-	return l.run(ctx, func() (int, bool) { return rand.IntN(l.Keys), time.Until(end) > 0 })
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(d) }) // from when a connection is open
+	return l.run(ctx, func() (int, bool) { return rand.IntN(l.Keys), time.Until(end()) > 0 })
 }
 
 func (l Load) run(ctx context.Context, nextKey func() (int, bool)) (Result, error) {
@@ -79,7 +82,16 @@ func (l Load) drive(ctx context.Context, inFlight int, nextKey func() (int, bool
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	c := newClient(conn, l.API, inFlight, nextKey)
-	if err := c.run(); err != nil {
+	if l.AccessLog {
+		if c.log, err = openAccessLog(ctx, l.Addr); err != nil {
+			return Result{}, err
+		}
+		defer c.log.conn.Close()
+	}
+	if err = c.run(); err == nil && l.AccessLog {
+		err = c.log.finish()
+	}
+	if err != nil {
 		return Result{}, cmp.Or(ctx.Err(), err)
 	}
 	return c.result, nil

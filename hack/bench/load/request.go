@@ -16,7 +16,13 @@ type request struct {
 	firstHeaders []byte // fills the HPACK table
 	laterHeaders []byte // refers to it
 	body         []byte
-	keySlots     [][]byte
+	blanks       []blank
+}
+
+// A blank is one place where a slot's placeholder stands.
+type blank struct {
+	text  []byte
+	write func(text []byte, key int)
 }
 
 func encodeRequest(api API) *request {
@@ -28,7 +34,7 @@ func encodeRequest(api API) *request {
 			_ = encoder.WriteField(field) // a bytes.Buffer does not fail
 		}
 		if api.message == nil {
-			block.Write(plainLiteral(keyHeader, keyTemplate))
+			block.Write(plainLiteral(keyHeader, Key))
 		}
 		return bytes.Clone(block.Bytes())
 	}
@@ -37,12 +43,22 @@ func encodeRequest(api API) *request {
 		r.body = append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(api.message))), api.message...)
 	}
 	for _, part := range [][]byte{r.firstHeaders, r.laterHeaders, r.body} {
-		if at := bytes.Index(part, []byte(keyTemplate)); at >= 0 {
-			end := at + len(keyTemplate)
-			r.keySlots = append(r.keySlots, part[end-keyDigits:end])
+		for _, slot := range append([]Slot{keySlot, addressSlot}, api.slots...) {
+			r.findBlanks(part, slot)
 		}
 	}
 	return r
+}
+
+func (r *request) findBlanks(part []byte, slot Slot) {
+	for {
+		at := bytes.Index(part, []byte(slot.Placeholder))
+		if at < 0 {
+			return
+		}
+		end := at + len(slot.Placeholder)
+		r.blanks, part = append(r.blanks, blank{part[at:end], slot.write}), part[end:]
+	}
 }
 
 // plainLiteral encodes a short header with neither indexing nor Huffman coding, so that it can be overwritten.
@@ -51,10 +67,8 @@ func plainLiteral(name, value string) []byte {
 }
 
 func (r *request) setKey(key int) {
-	for _, slot := range r.keySlots {
-		for i, rest := keyDigits-1, key; i >= 0; i, rest = i-1, rest/10 {
-			slot[i] = byte('0' + rest%10)
-		}
+	for _, b := range r.blanks {
+		b.write(b.text, key)
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"iter"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -32,6 +33,20 @@ func findMessage(encoded []byte, field protowire.Number) []byte {
 func findNumber(encoded []byte, field protowire.Number) uint64 {
 	value, _ := protowire.ConsumeVarint(find(encoded, field))
 	return value
+}
+
+// messages yields each message of a repeated field.
+func messages(encoded []byte, field protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := encoded; ; {
+			rest = find(rest, field)
+			value, size := protowire.ConsumeBytes(rest)
+			if size < 0 || !yield(value) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}
 }
 
 // find returns what follows the field's first tag.
