@@ -98,11 +98,11 @@ func (r *report) judge(e *entry, t target, against *entry) (cells [4]string) {
 	cells[1], cells[2] = t.describe(t.must), t.describe(t.goal)
 	value := e.median(t.figure)
 	if against != nil && t.figure != allocations {
-		ratio := value / against.median(t.figure)
+		ratio, kind := value/against.median(t.figure), "cost"
 		if t.form == speedUp {
-			ratio = 1 / ratio
+			ratio, kind = 1/ratio, "speed"
 		}
-		if cells[0] = fmt.Sprintf("%.2fx", ratio); t.form != absolute {
+		if cells[0] = fmt.Sprintf("%.2fx %s", ratio, kind); t.form != absolute {
 			value = ratio
 		}
 	}
