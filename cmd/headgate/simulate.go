@@ -94,6 +94,9 @@ func (f *simulateFlags) run(cmd *cobra.Command, path string) error {
 	if err := f.complete(); err != nil {
 		return err
 	}
+	if err := f.choosePolicies(cmd); err != nil {
+		return err
+	}
 	report, err := f.replay(cmd, path)
 	if err != nil {
 		return err
@@ -137,16 +140,13 @@ func (f *simulateFlags) complete() (err error) {
 			return fmt.Errorf("--trusted-proxies: %w", err)
 		}
 	}
-	return f.choosePolicies()
+	return nil
 }
 
-func (f *simulateFlags) choosePolicies() error {
-	all, err := policyfile.Load(f.paths, f.RootNamespace)
+func (f *simulateFlags) choosePolicies(cmd *cobra.Command) error {
+	all, err := loadPolicies(cmd, f.paths, f.RootNamespace)
 	if err != nil {
 		return err
-	}
-	if len(all) == 0 {
-		return fmt.Errorf("found no RateLimitPolicy in %q", f.paths)
 	}
 	if len(f.names) == 0 {
 		f.Policies = all

@@ -3,11 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headgate.dev/headgate/internal/policy"
 	"headgate.dev/headgate/internal/policyfile"
 )
 
@@ -20,7 +21,8 @@ func newValidateCommand() *cobra.Command {
 
 A PATH is a file, or a folder whose .yaml, .yml and .json files are read, in its
 subfolders too. A file may hold several documents or a "kubectl get -o yaml" list.
-Objects of other kinds are skipped. A policy without a namespace is in "default".
+Other files, and objects of other kinds, are skipped and named. A policy without a
+namespace is in "default". A PATH of - is standard input.
 
 Every fault is reported, one a line:
 
@@ -32,7 +34,7 @@ The exit status is 1 if there is a fault or no policy at all, and 0 otherwise.`,
   headgate validate policies/
 
   # Check what a chart renders, for a cluster where Headgate runs in headgate-system
-  helm template ./shop | headgate validate --root-namespace headgate-system /dev/stdin`,
+  helm template ./shop | headgate validate --root-namespace headgate-system -`,
 		Args: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return errors.New("name a file or folder to check, as in: headgate validate policy.yaml")
@@ -40,7 +42,7 @@ The exit status is 1 if there is a fault or no policy at all, and 0 otherwise.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			return validatePolicies(cmd.OutOrStdout(), paths, rootNamespace)
+			return validatePolicies(cmd, paths, rootNamespace)
 		},
 	}
 	cmd.Flags().StringVar(&rootNamespace, "root-namespace", metav1.NamespaceDefault,
@@ -48,16 +50,25 @@ The exit status is 1 if there is a fault or no policy at all, and 0 otherwise.`,
 	return cmd
 }
 
-func validatePolicies(out io.Writer, paths []string, rootNamespace string) error {
-	policies, err := policyfile.Load(paths, rootNamespace)
-	if err != nil {
-		return err
+func validatePolicies(cmd *cobra.Command, paths []string, rootNamespace string) error {
+	if i := slices.Index(paths, "-"); i >= 0 {
+		paths[i] = "/dev/stdin"
 	}
-	if len(policies) == 0 {
-		return fmt.Errorf("found no RateLimitPolicy in %q; in a folder, only .yaml, .yml and .json files are read", paths)
+	policies, err := loadPolicies(cmd, paths, rootNamespace)
+	for _, p := range policies {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", p.Name())
 	}
-	for _, policy := range policies {
-		fmt.Fprintf(out, "%s is valid\n", policy.Name())
+	return err
+}
+
+// loadPolicies says on standard error what it skipped, and fails if that was everything.
+func loadPolicies(cmd *cobra.Command, paths []string, rootNamespace string) ([]*policy.Policy, error) {
+	policies, skipped, err := policyfile.Survey(paths, rootNamespace)
+	if skipped != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Skipped", skipped)
 	}
-	return nil
+	if err == nil && len(policies) == 0 {
+		return nil, fmt.Errorf("found no RateLimitPolicy in %q", paths)
+	}
+	return policies, err
 }

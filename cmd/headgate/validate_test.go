@@ -23,9 +23,9 @@ spec:
 		}
 	}
 	for _, test := range []struct{ args, output, failure string }{
-		{args: "--root-namespace edge .", output: "edge/all is valid\n"},
+		{args: "--root-namespace edge .", output: "Skipped objects of other kinds: Service (v1)\nedge/all is valid\n"},
 		{args: "global.yaml", failure: "global.yaml:5: edge/all: spec.global: "},
-		{args: "other.yaml", failure: "found no RateLimitPolicy"},
+		{args: "other.yaml", output: "Skipped objects of other kinds: Service (v1)\n", failure: "found no RateLimitPolicy"},
 		{args: "absent.yaml", failure: "absent.yaml: no such file"},
 		{args: "--root-namespace edge", failure: "name a file or folder"},
 	} {
@@ -34,6 +34,7 @@ spec:
 			cmd := newValidateCommand()
 			cmd.SilenceErrors, cmd.SilenceUsage = true, true
 			cmd.SetOut(&output)
+			cmd.SetErr(&output)
 			cmd.SetArgs(strings.Fields(test.args))
 			err := cmd.Execute()
 			if (err != nil) != (test.failure != "") || err != nil && !strings.Contains(err.Error(), test.failure) {

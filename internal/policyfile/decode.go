@@ -42,17 +42,25 @@ func decodePolicy(node *yaml.Node) (*v1alpha1.RateLimitPolicy, *decoder) {
 }
 
 func (d *decoder) fault(at place, cause string) {
-	d.faults = append(d.faults, Fault{Line: at.line, Field: at.path.String(), Cause: cause})
+	if !d.gaveUp() {
+		d.faults = append(d.faults, Fault{Line: at.line, Field: at.path.String(), Cause: cause})
+	}
 }
+
+func (d *decoder) gaveUp() bool { return len(d.faults) == maxFaults }
 
 // reject reports a value that is left out of the policy.
 func (d *decoder) reject(at place, cause string) {
-	d.fault(at, cause)
-	d.unread[at.path.String()] = true
-	d.incomplete[parentPath(at.path.String())] = true
+	if d.fault(at, cause); !d.gaveUp() {
+		d.unread[at.path.String()] = true
+		d.incomplete[parentPath(at.path.String())] = true
+	}
 }
 
 func (d *decoder) decode(node *yaml.Node, out reflect.Value, at place) {
+	if d.gaveUp() {
+		return
+	}
 	d.places = append(d.places, at)
 	if out.Kind() == reflect.Pointer {
 		out.Set(reflect.New(out.Type().Elem()))
@@ -81,7 +89,7 @@ func (d *decoder) decodeList(node *yaml.Node, out reflect.Value, path *field.Pat
 
 func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, path *field.Path) {
 	out.Set(reflect.MakeMap(out.Type()))
-	for _, e := range d.distinctEntries(node, path.Key) {
+	for _, e := range d.usableEntries(node, path.Key) {
 		value := reflect.New(out.Type().Elem()).Elem()
 		d.decode(e.value, value, place{path.Key(e.key), e.line})
 		out.SetMapIndex(reflect.ValueOf(e.key), value)
@@ -92,7 +100,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, out reflect.Value, path *field.P
 	fields := fieldsOf(out)
 	child := func(name string) *field.Path { return path.Child(name) }
 	var unknown []entry
-	for _, e := range d.distinctEntries(node, child) {
+	for _, e := range d.usableEntries(node, child) {
 		if target, ok := fields[e.key]; ok {
 			d.decodeField(e.value, target, place{child(e.key), e.line})
 			delete(fields, e.key)
@@ -100,7 +108,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, out reflect.Value, path *field.P
 			unknown = append(unknown, e)
 		}
 	}
-	for _, e := range unknown {
+	for _, e := range unknown[:min(len(unknown), maxFaults-len(d.faults))] {
 		at := place{child(e.key), e.line}
 		meant, ok := nearest(e.key, slices.Sorted(maps.Keys(fields)))
 		if !ok {
@@ -127,12 +135,20 @@ func (d *decoder) decodeField(node *yaml.Node, out reflect.Value, at place) {
 	}
 }
 
-func (d *decoder) distinctEntries(mapping *yaml.Node, pathOf func(string) *field.Path) []entry {
+// usableEntries reports those that it leaves out.
+func (d *decoder) usableEntries(mapping *yaml.Node, pathOf func(string) *field.Path) []entry {
 	return slices.DeleteFunc(entries(mapping), func(e entry) bool {
-		if e.repeatOf != 0 {
+		switch {
+		case len(e.key) > maxKeyLength:
+			d.reject(place{pathOf(fmt.Sprintf("%.60s", e.key)), e.line}, fmt.Sprintf("the name is longer than %d bytes", maxKeyLength))
+		case e.repeat && e.key == "apiVersion":
+			d.fault(place{pathOf(e.key), e.line}, `duplicate field; is a "---" missing between two objects?`)
+		case e.repeat:
 			d.fault(place{pathOf(e.key), e.line}, "duplicate field; give it only once")
+		default:
+			return false
 		}
-		return e.repeatOf != 0
+		return true
 	})
 }
 
@@ -178,15 +194,22 @@ func (d *decoder) locate(errs field.ErrorList, objectLine int) []Fault {
 	if len(errs) == 0 {
 		return nil
 	}
+	errs = slices.DeleteFunc(errs, d.echoes)
+	errs = errs[:min(len(errs), maxFaults)]
 	lines := map[string]int{"": objectLine}
+	for _, err := range errs {
+		for path := err.Field; path != ""; path = parentPath(path) {
+			lines[path] = 0
+		}
+	}
 	for _, at := range d.places {
-		lines[at.path.String()] = at.line
+		path := at.path.String()
+		if _, wanted := lines[path]; wanted {
+			lines[path] = at.line
+		}
 	}
 	var faults []Fault
 	for _, err := range errs {
-		if d.echoes(err) {
-			continue
-		}
 		path := err.Field
 		for path != "" && lines[path] == 0 {
 			path = parentPath(path)

@@ -37,13 +37,17 @@ func (c *compiler) document(node *yaml.Node, path string, linesBefore int) docum
 	object.Namespace = cmp.Or(object.Namespace, metav1.NamespaceDefault)
 	doc := document{file: path, line: linesBefore + node.Line, digest: digestOf(object)}
 	if object.Name != "" {
-		doc.name = object.Namespace + "/" + object.Name
+		doc.name = shorten(object.Namespace + "/" + object.Name)
 	}
 
-	compiled, errs := c.compile(object, doc.digest)
-	errs = append(checkType(object.TypeMeta), errs...)
+	var compiled *policy.Policy
+	var errs field.ErrorList
+	if !decoder.gaveUp() {
+		compiled, errs = c.compile(object, doc.digest)
+		errs = append(checkType(object.TypeMeta), errs...)
+	}
 	for _, fault := range slices.Concat(decoder.faults, decoder.locate(errs, node.Line)) {
-		fault.File, fault.Line, fault.Policy = path, linesBefore+fault.Line, doc.name
+		fault.File, fault.Line, fault.Policy, fault.Cause = path, linesBefore+fault.Line, doc.name, shorten(fault.Cause)
 		doc.faults = append(doc.faults, fault)
 	}
 	if len(doc.faults) == 0 {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"headgate.dev/headgate/api/v1alpha1"
 )
 
 // Fault is one thing wrong with a file. Line, Policy and Field are set as far as they are known.
@@ -32,6 +34,15 @@ func (f Fault) place() string {
 		return f.File
 	}
 	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+// shorten cuts the middle out of a text that quotes a huge value. The longest expression still fits.
+func shorten(text string) string {
+	const longest, kept = 3 * v1alpha1.MaxExpressionLength, 200
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:kept]+"..."+text[len(text)-kept:], "")
 }
 
 func printable(text string) string {

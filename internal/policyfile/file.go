@@ -2,7 +2,6 @@ package policyfile
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -11,16 +10,27 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 16 << 20
-
-var errTooLarge = fmt.Errorf("is larger than %d MiB; split it into several files", maxFileSize>>20)
-
 // file is what was found in one file.
 type file struct {
-	path      string
-	documents []document
-	faults    []Fault // Those that belong to no policy.
-	blank     bool    // It holds nothing, as when a writer has truncated it and not yet written.
+	path       string
+	documents  []document
+	faults     []Fault // Those that belong to no policy.
+	blank      bool    // It holds nothing, as when a writer has truncated it and not yet written.
+	otherKinds map[string]bool
+
+	midLine bool // It does not end in a line break.
+	// unrested counts the polls for which the writer of a file that was changed in place may only be pausing.
+	unrested int
+	// cutShort says that an unrested file has lost its final line break, so its last policy may be a part of one.
+	cutShort bool
+}
+
+// wholeDocuments leaves out a valid policy that may not be all there yet.
+func (f *file) wholeDocuments() []document {
+	if last := len(f.documents) - 1; f.cutShort && last >= 0 && f.documents[last].policy != nil {
+		return f.documents[:last]
+	}
+	return f.documents
 }
 
 // trustworthy reports whether a policy's absence from the file means that it was removed.

@@ -12,22 +12,30 @@ import (
 // listing maps each file's path to its state, which is nil for a link that leads nowhere.
 type listing map[string]fs.FileInfo
 
+// finding is what is at a path.
+type finding struct {
+	files listing
+	// others are the files with other endings, but for editors' backups.
+	others []string
+}
+
 // find lists the file at path, or the YAML and JSON files in and below the folder at path.
-func find(path string) (listing, error) {
+func find(path string) (finding, error) {
 	path = filepath.Clean(path)
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return finding{}, err
 	}
 	if !info.IsDir() {
-		return listing{path: info}, nil
+		return finding{files: listing{path: info}}, nil
 	}
-	found := listing{}
-	return found, found.addFolder(path, []fs.FileInfo{info})
+	found := finding{files: listing{}}
+	err = found.addFolder(path, []fs.FileInfo{info})
+	return found, err
 }
 
 // addFolder follows links, unlike filepath.WalkDir, because a ConfigMap mount is made of them.
-func (l listing) addFolder(folder string, ancestors []fs.FileInfo) error {
+func (f *finding) addFolder(folder string, ancestors []fs.FileInfo) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return err
@@ -36,23 +44,27 @@ func (l listing) addFolder(folder string, ancestors []fs.FileInfo) error {
 		if strings.HasPrefix(entry.Name(), ".") { // Swap files, .git, and a ConfigMap mount's ..data.
 			continue
 		}
-		if err := l.addEntry(filepath.Join(folder, entry.Name()), ancestors); err != nil {
+		if err := f.addEntry(filepath.Join(folder, entry.Name()), ancestors); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l listing) addEntry(path string, ancestors []fs.FileInfo) error {
+func (f *finding) addEntry(path string, ancestors []fs.FileInfo) error {
 	info := stat(path)
 	if info != nil && info.IsDir() {
 		if slices.ContainsFunc(ancestors, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
 			return nil
 		}
-		return l.addFolder(path, append(ancestors, info))
+		return f.addFolder(path, append(ancestors, info))
 	}
-	if hasPolicyExtension(path) && (info == nil || info.Mode().IsRegular()) {
-		l[path] = info
+	switch {
+	case info != nil && !info.Mode().IsRegular(), strings.HasSuffix(path, "~"), strings.HasSuffix(path, "#"):
+	case hasPolicyExtension(path):
+		f.files[path] = info
+	default:
+		f.others = append(f.others, path)
 	}
 	return nil
 }

@@ -12,7 +12,14 @@ import (
 
 // Load reads the policies in files and folders once. Its error is Faults, and lists them all.
 func Load(paths []string, rootNamespace string) ([]*policy.Policy, error) {
+	policies, _, err := Survey(paths, rootNamespace)
+	return policies, err
+}
+
+// Survey is [Load], and also says in one line what it skipped as not being a policy, if anything.
+func Survey(paths []string, rootNamespace string) (_ []*policy.Policy, skipped string, _ error) {
 	var faults Faults
+	var others []string
 	files := map[string]*file{}
 	compiler := &compiler{rootNamespace: rootNamespace}
 	for _, path := range paths {
@@ -20,7 +27,8 @@ func Load(paths []string, rootNamespace string) ([]*policy.Policy, error) {
 		if err != nil {
 			faults = append(faults, unreadable(path, err))
 		}
-		for path := range found {
+		others = append(others, found.others...)
+		for path := range found.files {
 			if files[path] == nil {
 				files[path] = read(path).parse(compiler)
 			}
@@ -28,9 +36,10 @@ func Load(paths []string, rootNamespace string) ([]*policy.Policy, error) {
 	}
 	valid, fileFaults := resolve(files)
 	if faults = append(faults, fileFaults...); len(faults) > 0 {
-		return nil, faults
+		return nil, "", faults
 	}
-	return policiesOf(valid), nil
+	others = slices.DeleteFunc(others, func(path string) bool { return files[path] != nil }) // It was also named by itself.
+	return policiesOf(valid), describeSkipped(others, files), nil
 }
 
 // resolve returns, by name, the policies that are valid and defined once, and every fault.
@@ -39,7 +48,7 @@ func resolve(files map[string]*file) (valid map[string]document, faults Faults) 
 	first := map[string]document{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		faults = append(faults, files[path].faults...)
-		for _, doc := range files[path].documents {
+		for _, doc := range files[path].wholeDocuments() {
 			faults = append(faults, doc.faults...)
 			if original, taken := first[doc.name]; taken && doc.name != "" {
 				faults = append(faults, duplicate(doc, original))

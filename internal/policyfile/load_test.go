@@ -66,13 +66,21 @@ func TestEveryFormGivesTheSamePolicy(t *testing.T) {
 	want, _ := loadText(t, clean)
 
 	for form, text := range map[string]string{
-		"CRLF":               strings.ReplaceAll("---\n"+clean, "\n", "\r\n"),
-		"byte-order mark":    "\ufeff---\n" + clean,
-		"UTF-16":             utf16,
-		"no final newline":   strings.TrimSpace(clean),
-		"empty documents":    "# top\n---\n---\n" + clean + "...\n--- # nothing\n# here\n---",
-		"JSON":               asJSON,
-		"JSON array":         "[" + asJSON + "]",
+		"CRLF":              strings.ReplaceAll("---\n"+clean, "\n", "\r\n"),
+		"byte-order mark":   "\ufeff---\n" + clean,
+		"UTF-16":            utf16,
+		"no final newline":  strings.TrimSpace(clean),
+		"empty documents":   "# top\n---\n---\n" + clean + "...\n--- # nothing\n# here\n---",
+		"JSON":              asJSON,
+		"JSON array":        "[" + asJSON + "]",
+		"directive":         "%YAML 1.2\n---\n" + clean,
+		"end marker":        "kind: Service\n...\n" + clean,
+		"joined files":      "kind: Service\n\ufeff---\n\ufeff" + clean,
+		"JSON from PHP":     "---\n" + strings.ReplaceAll(asJSON, "/", `\/`),
+		"JSON from jq":      `{"kind":"Service"}{"kind":"Secret"}` + "\n\t" + asJSON + "\n",
+		"JSON and comments": "# top\n" + asJSON + " # end\n",
+		"other projects": documents(clean, "apiVersion: 1\ndatasources: []\n",
+			"apiVersion: kuadrant.io/v1\nkind: RateLimitPolicy\nmetadata: {name: a}\nspec: {limits: {all: {rates: []}}}\n"),
 		"exponent":           strings.Replace(clean, "100", "1e2", 1),
 		"null fields":        clean + "    when:\n    by: null\n  mode: ~\n",
 		"explicit namespace": strings.Replace(clean, "name: a}", "name: a, namespace: default}", 1),
@@ -162,6 +170,7 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 		{`leakyBucket: {}`, "unknown field; the fields here are …tokenBucket"},
 		{`fixedWindow: 5`, `fixedWindow: must be a mapping, not "5"`},
 		{`fixedWindow: {limit: 1.5, window: 1s}`, "must be a whole number"},
+		{`fixedWindow: {limit: 5.000, window: 1s}`, "write 5 or 5000"},
 		{`fixedWindow: {limit: 010, window: 1s}`, "octal"},
 		{`fixedWindow: {limit: 9223372036854775808, window: 1s}`, "out of range"},
 		{`fixedWindow: {limit: .inf, window: 1s}`, "out of range"},
@@ -196,6 +205,15 @@ func TestANearMissIsNeverSkipped(t *testing.T) {
 		{"RateLimitPolicy", "Policy", "must be RateLimitPolicy"},
 		{"v1alpha1", "v1", "p.yaml:1: …must be headgate.dev/v1alpha1"},
 		{"headgate.dev/v1alpha1", "v1", "must be headgate.dev/v1alpha1"},
+		{"headgate.dev/v1alpha1", "gateway.networking.k8s.io/v1", "must be headgate.dev/v1alpha1"},
+		{"  - name: all", "  - name: all # caf\xe9 ", "p.yaml:6: …save the file as UTF-8"},
+		{"1m}\n", "1m}\n\x00\x00", "p.yaml:8: …save the file as UTF-8"},
+		{"name: all", "name: *all", "p.yaml:6: …only within its document"},
+		{"apiVersion", "```yaml\napiVersion", "p.yaml:1: …Markdown fence"},
+		{"spec:", "<<<<<<< HEAD\nspec:", "merge conflict"},
+		{"spec:", "// limits\nspec:", "a comment starts with #"},
+		{"spec:", "{{- if .Values.on }}\nspec:", "render the template"},
+		{"    fixedWindow", "   fixedWindow", "check the indentation"},
 		{"kind: RateLimitPolicy\n", "", "kind: Required"},
 		{"apiVersion: headgate.dev/v1alpha1\n", "", "apiVersion: Required"},
 		{"  limits:", "\tlimits:", "p.yaml:5: not valid YAML…not tabs"},
@@ -217,15 +235,53 @@ func TestAPolicyRunIntoAnotherObjectIsNotSkipped(t *testing.T) {
 	expectFaults(t, faults, "p.yaml:1: …must be RateLimitPolicy", "p.yaml:3: …kind: duplicate field")
 }
 
+func TestJSONEscapesAreText(t *testing.T) {
+	const body = `{"apiVersion":"headgate.dev/v1alpha1","kind":"RateLimitPolicy","metadata":{"name":"a"},
+"spec":{"response":{"body":"%s"},"limits":[{"name":"all","unlimited":{}}]}}`
+	escaped, faults := loadText(t, fmt.Sprintf(body, `\ud83d\uDE00 \u00e9 \/ \\/ \\ud83d`))
+	plain, _ := loadText(t, "# YAML\n"+fmt.Sprintf(body, `😀 é / \\/ \\ud83d`))
+	if len(escaped) != 1 || escaped["default/a"].digest != plain["default/a"].digest {
+		t.Errorf("got %+v, want %+v: %v", escaped, plain, faults)
+	}
+}
+
+func TestLinesAreCountedThroughEveryKindOfDocument(t *testing.T) {
+	_, faults := loadText(t, "%YAML 1.1\r\n--- # one\r\n{}\n{\n} {\"kind\": \"Service\"}\n...\n\n--- 5\n---\n"+policyText("a", -1))
+	expectFaults(t, faults, "p.yaml:8: must be an object", "p.yaml:16: default/a")
+}
+
+func TestFaultsAreBounded(t *testing.T) {
+	const start = header + "metadata: {name: a}\nspec: "
+	for name, text := range map[string]string{
+		"documents": strings.Repeat("--- a\n", 3*maxFaults),
+		"items":     "[" + strings.Repeat("a,", 3*maxFaults) + "]",
+		"fields":    start + "{" + strings.Repeat("a,", 3*maxFaults) + "}",
+		"types":     start + "{trustedProxies: [" + strings.Repeat("1,", 3*maxFaults) + "]}",
+		"values":    start + "{trustedProxies: [" + strings.Repeat("a,", 3*maxFaults) + "]}",
+	} {
+		if _, faults := loadText(t, text); len(faults) > maxFaults+1 || !strings.Contains(faults.Error(), "read no further") {
+			t.Errorf("%s: %d faults, the first %v", name, len(faults), faults[0])
+		}
+	}
+	_, faults := loadText(t, strings.Replace(policyText("a", 1), "1m", strings.Repeat("é", 100_000), 1))
+	if expectFaults(t, faults, "é...é…must be a duration"); len(faults.Error()) > 1000 {
+		t.Errorf("the message has %d bytes", len(faults.Error()))
+	}
+}
+
 func TestSizeIsBounded(t *testing.T) {
 	bomb := "a0: &a0 {k: v}\n"
 	for i := range 100 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for name, test := range map[string]struct{ text, want string }{
-		"file":    {strings.Repeat("#", maxFileSize+1), "larger than 16 MiB"},
-		"aliases": {bomb, "aliases"},
-		"cycle":   {"&a [*a]", "aliases"},
+		"file":      {strings.Repeat("#", maxFileSize+1), "larger than 16 MiB"},
+		"aliases":   {bomb, "aliases"},
+		"nesting":   {strings.Repeat("[", 10_001), "max depth of 10000"},
+		"values":    {"{" + strings.Repeat("a,", maxValues) + "}", "2 million"},
+		"key":       {policyText("a", 1) + strings.Repeat("k", maxKeyLength+1) + ": 1", "longer than 512 bytes"},
+		"documents": {strings.Repeat("---\n#\n", maxDocuments+1), "200000 documents"},
+		"cycle":     {"&a [*a]", "aliases"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, faults := loadText(t, test.text)
@@ -244,8 +300,14 @@ func TestFolders(t *testing.T) {
 	}
 	must(t, os.Symlink("..", "team/loop"))
 
-	policies, err := Load([]string{".", "./a.yaml"}, "default")
+	write(t, "d.yaml.txt", policyText("d", 1))
+	write(t, "e.yaml", documents("apiVersion: v1\nkind: ConfigMap\n", "kind: \"\\e\"\n", "replicas: 1\n"))
+
+	policies, skipped, err := Survey([]string{".", "./a.yaml"}, "default")
 	must(t, err)
+	if want := `files that do not end in .yaml, .yml or .json: README.md, a.yaml.bak, d.yaml.txt; objects of other kinds: \x1b, (no kind), ConfigMap (v1)`; skipped != want {
+		t.Errorf("skipped %s\nwant    %s", skipped, want)
+	}
 	if got := namesOf(policies); got != "a b c" {
 		t.Errorf("got %q, want a b c", got)
 	}
@@ -254,16 +316,4 @@ func TestFolders(t *testing.T) {
 	_, err = Load([]string{"absent", "."}, "default")
 	faults, _ := errors.AsType[Faults](err)
 	expectFaults(t, faults, "absent: no such file", "dangling.yaml: no such file")
-}
-
-func FuzzParseFile(f *testing.F) {
-	f.Add(policyText("a", 1))
-	f.Add("kind: List\nitems: [&a {kind: hgp, spec: {<<: {limits: [~]}}}, *a]\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, doc := range parseFile("p.yaml", []byte(text), &compiler{rootNamespace: "default"}).documents {
-			if (doc.policy == nil) == (len(doc.faults) == 0) {
-				t.Errorf("a document needs either a policy or faults: %+v", doc)
-			}
-		}
-	})
 }

@@ -3,40 +3,59 @@ package policyfile
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"headgate.dev/headgate/api/v1alpha1"
 )
 
 // fileParser finds the policies among a file's objects.
 type fileParser struct {
 	file
-	compiler    *compiler
-	expansion   expansion
-	linesBefore int // Of the section being read, whose nodes count lines from its start.
-	objects     int
+	compiler     *compiler
+	expansion    expansion
+	linesBefore  int // Of the section being read, whose nodes count lines from its start.
+	objects      int
+	policyFaults int
 }
 
 func parseFile(path string, text []byte, compiler *compiler) *file {
-	p := fileParser{file: file{path: path}, compiler: compiler}
-	for linesBefore, section := range sections(text) {
-		p.linesBefore = linesBefore
-		p.addSection(section)
+	p := fileParser{file: file{path: path, otherKinds: map[string]bool{}}, compiler: compiler}
+	if err := p.addSections(text); err != nil {
+		p.faults = append(p.faults, Fault{File: path, Cause: err.Error()})
 	}
-	// Whole lines of comments are a choice: that is how a file's last policy is turned off.
-	commentedOut := bytes.Contains(text, []byte("#")) && bytes.HasSuffix(text, []byte("\n"))
 	result := p.file
+	result.midLine = len(text) > 0 && !bytes.HasSuffix(text, []byte("\n"))
+	// Whole lines of comments are a choice: that is how a file's last policy is turned off.
+	commentedOut := bytes.Contains(text, []byte("#")) && !result.midLine
 	result.blank = p.objects == 0 && len(p.faults) == 0 && !commentedOut
 	return &result
 }
 
 func (p *fileParser) fault(line int, cause string) {
-	p.faults = append(p.faults, Fault{File: p.path, Line: p.linesBefore + line, Cause: cause})
+	p.faults = append(p.faults, Fault{File: p.path, Line: p.linesBefore + line, Cause: shorten(cause)})
+}
+
+func (p *fileParser) gaveUp() bool { return len(p.faults)+p.policyFaults >= maxFaults }
+
+// addSections returns why it stopped before the end, if it did.
+func (p *fileParser) addSections(text []byte) error {
+	count := 0
+	for linesBefore, section := range sections(text) {
+		if count++; count > maxDocuments {
+			return errDocuments
+		}
+		p.linesBefore = linesBefore
+		if p.addSection(section); p.gaveUp() {
+			return errFaults
+		}
+	}
+	return nil
 }
 
 func (p *fileParser) addSection(section []byte) {
+	if estimateValues(section) > maxValues {
+		p.fault(1, errValues.Error())
+		return
+	}
 	roots, err := parseSection(section)
 	for _, root := range roots {
 		p.objects++
@@ -52,6 +71,9 @@ func (p *fileParser) addSection(section []byte) {
 }
 
 func (p *fileParser) addObject(node *yaml.Node) {
+	if p.gaveUp() {
+		return
+	}
 	switch node = dealias(node); node.Kind {
 	case yaml.SequenceNode:
 		for _, item := range node.Content {
@@ -70,47 +92,20 @@ func (p *fileParser) addMapping(node *yaml.Node) {
 	case isList(fields):
 		p.addItems(node, fields)
 	case meantAsPolicy(fields):
-		p.documents = append(p.documents, p.compiler.document(node, p.path, p.linesBefore))
+		doc := p.compiler.document(node, p.path, p.linesBefore)
+		p.documents, p.policyFaults = append(p.documents, doc), p.policyFaults+len(doc.faults)
+	default:
+		p.otherKinds[kindOf(fields)] = true
 	}
 }
 
 func (p *fileParser) addItems(list *yaml.Node, fields []entry) {
-	i := slices.IndexFunc(fields, func(e entry) bool { return e.key == "items" })
-	switch {
-	case slices.ContainsFunc(fields, func(e entry) bool { return e.repeatOf != 0 }):
+	switch items := valueOf(fields, "items"); {
+	case slices.ContainsFunc(fields, func(e entry) bool { return e.repeat }):
 		p.fault(list.Line, `the list has a duplicate field; is a "---" missing between two objects?`)
-	case i < 0:
+	case items.IsZero():
 		p.fault(list.Line, `a list needs "items"`)
 	default:
-		p.addObject(fields[i].value)
+		p.addObject(items)
 	}
-}
-
-func isList(fields []entry) bool {
-	return slices.ContainsFunc(fields, func(e entry) bool {
-		return e.key == "kind" && (fold(e.value.Value) == "list" || resembles(e.value.Value, v1alpha1.Kind+"List"))
-	})
-}
-
-// policyFields give away a policy, or a list of them, that has lost its kind.
-var policyFields = []string{"apiversion", "kind", "metadata", "spec", "limits", "items"}
-
-// meantAsPolicy errs towards yes: a policy that is skipped limits nothing and tells nobody.
-func meantAsPolicy(fields []entry) bool {
-	var hasKind, hasPolicyField bool
-	for _, e := range fields {
-		switch value := e.value.Value; e.key {
-		case "kind":
-			if resembles(value, v1alpha1.Kind, "RateLimitPolicies") || fold(value) == "hgp" {
-				return true
-			}
-			hasKind = value != ""
-		case "apiVersion":
-			if group, _, _ := strings.Cut(value, "/"); resembles(group, v1alpha1.GroupVersion.Group) || strings.Contains(group, "headgate") {
-				return true
-			}
-		}
-		hasPolicyField = hasPolicyField || slices.Contains(policyFields, fold(e.key))
-	}
-	return hasPolicyField && !hasKind
 }

@@ -26,6 +26,7 @@ type Source struct {
 	inForce    map[string]document
 	fileFaults Faults
 	logged     map[Fault]bool
+	skipped    string
 }
 
 // Open loads the policies at path and publishes them. If there is any fault, it returns Faults.
@@ -44,18 +45,17 @@ func Open(path string, log *slog.Logger, publish func([]*policy.Policy)) (*Sourc
 	}
 	s.inForce = valid
 	s.announce()
+	s.noteSkipped()
 	return s, nil
 }
 
 // Run publishes each change until ctx ends, and then returns nil.
 func (s *Source) Run(ctx context.Context) error {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
+		case <-time.After(s.watcher.interval()):
 			s.poll()
 		}
 	}
@@ -88,19 +88,31 @@ func (s *Source) reload() {
 	next, faults := resolve(s.watcher.files)
 	s.fileFaults = slices.Concat(faults, s.keepLastValid(next, faults))
 	same := maps.EqualFunc(s.inForce, next, func(a, b document) bool { return a.policy == b.policy })
-	s.inForce = next
+	removed := slices.DeleteFunc(slices.Sorted(maps.Keys(s.inForce)), func(name string) bool { return next[name].policy != nil })
+	if s.inForce = next; len(removed) > 0 {
+		s.log.Info("removed policies that the files no longer hold", "path", s.watcher.path, "removed", listNames(removed))
+	}
 	if !same {
 		s.announce()
 	}
+	s.noteSkipped()
 }
 
-// keepLastValid adds to next the policies in force that a fault would otherwise drop.
-// It returns a fault for each one that its file no longer shows.
+func (s *Source) noteSkipped() {
+	before := s.skipped
+	if s.skipped = describeSkipped(s.watcher.others, s.watcher.files); s.skipped != before && s.skipped != "" {
+		s.log.Info("skipped what is not a policy", "path", s.watcher.path, "skipped", s.skipped)
+	}
+}
+
+// keepLastValid adds to next the policies in force that a fault, or a writer's pause, would otherwise drop.
+// It returns a fault for each faulty file that no longer shows some of them.
 func (s *Source) keepLastValid(next map[string]document, faults Faults) (missing Faults) {
 	faultyIn := map[string]string{}
 	for _, fault := range faults {
 		faultyIn[fault.Policy] = fault.File
 	}
+	absent := map[*file][]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.inForce)) {
 		doc := s.inForce[name]
 		if _, replaced := next[name]; replaced {
@@ -109,26 +121,35 @@ func (s *Source) keepLastValid(next map[string]document, faults Faults) (missing
 		if path, faulty := faultyIn[name]; faulty {
 			doc.file = path
 			next[name] = doc
-		} else if file := s.watcher.files[doc.file]; file != nil && !file.trustworthy() {
-			next[name] = doc
-			missing = append(missing, stillInForce(file))
+		} else if file := s.watcher.files[doc.file]; file != nil {
+			absent[file] = append(absent[file], name)
+		}
+	}
+	for file, names := range absent {
+		if !file.trustworthy() {
+			missing = append(missing, stillInForce(file, names))
+		} else if file.unrested == 0 {
+			continue
+		}
+		for _, name := range names {
+			next[name] = s.inForce[name]
 		}
 	}
 	return missing
 }
 
-func stillInForce(f *file) Fault {
+func stillInForce(f *file, names []string) Fault {
 	state := "has faults"
 	if f.blank {
 		state = "is empty"
 	}
-	return Fault{File: f.path, Cause: fmt.Sprintf("the file %s and may be half-written, so the policies that it held stay in force", state)}
+	return Fault{File: f.path, Cause: fmt.Sprintf("the file %s and may be half-written, so these stay in force although they were not found in it: %s", state, listNames(names))}
 }
 
 func (s *Source) announce() {
 	s.publish(policiesOf(s.inForce))
 	if len(s.inForce) == 0 {
-		s.log.Warn("found no policies; in a folder, only .yaml, .yml and .json files are read", "path", s.watcher.path)
+		s.log.Warn("found no policies", "path", s.watcher.path)
 	} else {
 		s.log.Info("loaded policies", "path", s.watcher.path, "policies", len(s.inForce))
 	}

@@ -54,6 +54,13 @@ func (s *served) expect(inForce, recompiled string, invalid int) {
 	}
 }
 
+// rest polls until one more would end the wait for the writer of a file that expect has seen change.
+func (s *served) rest() {
+	for range restPolls - 2 {
+		s.source.poll()
+	}
+}
+
 func (s *served) expectLogged(text string, times int) {
 	s.t.Helper()
 	if got := strings.Count(s.log.String(), text); got != times {
@@ -90,9 +97,64 @@ func TestOnlyWhatChangedIsCompiled(t *testing.T) {
 	s.expect("a b", "", 0)
 	s.expectLogged("loaded policies", 2)
 	write(t, "p.yaml", b1)
+	s.expect("a b", "", 0)
+	s.rest()
 	s.expect("b", "", 0)
+	s.expectLogged("removed=default/a", 1)
 	write(t, "p.yaml", "# "+strings.ReplaceAll(strings.TrimSpace(b1), "\n", "\n# ")+"\n")
+	s.expect("b", "", 0)
+	s.rest()
 	s.expect("", "", 0)
+}
+
+func TestAWritersPauseDropsNothing(t *testing.T) {
+	whole := "# Generated.\n" + documents(a1, header+"metadata: {name: b}\nspec:\n  limits:\n  - name: all\n    quota:\n      limit: 1000\n")
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": whole})
+	before := s.policies
+	for length := range len(whole) + 1 {
+		write(t, "p.yaml", whole[:length])
+		for range 3 {
+			s.source.poll()
+		}
+		if !slices.Equal(s.policies, before) {
+			t.Fatalf("the policies, now %q, changed at:\n%s", namesOf(s.policies), whole[:length])
+		}
+	}
+	s.expect("a b", "", 0)
+}
+
+func TestOnlyTheLossOfTheFinalLineBreakDelaysAnEdit(t *testing.T) {
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": documents(a1, b1)})
+	write(t, "p.yaml", strings.TrimSpace(documents(a2, b2)))
+	s.expect("a b", "a", 0)
+	s.rest()
+	s.expect("a b", "b", 0)
+	write(t, "p.yaml", strings.TrimSpace(documents(a2, b1)))
+	s.expect("a b", "b", 0)
+}
+
+func TestEachRemovalThatAFaultHoldsUpIsLogged(t *testing.T) {
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": documents(a1, b1, policyText("c", 1))})
+	write(t, "p.yaml", documents(badA, b1))
+	s.expect("a b c", "", 2)
+	s.expectLogged(`not found in it: default/c"`, 1)
+	write(t, "p.yaml", badA)
+	s.expect("a b c", "", 2)
+	s.expectLogged(`not found in it: default/b, default/c"`, 1)
+	write(t, "next", a1)
+	must(t, os.Rename("next", "p.yaml"))
+	s.expect("a", "", 0)
+	s.expectLogged(`removed="default/b, default/c"`, 1)
+}
+
+func TestWhatIsSkippedIsLoggedOnce(t *testing.T) {
+	s := serve(t, ".", map[string]string{"a.yaml": documents(a1, "kind: RateLimit\n")})
+	s.expectLogged("other kinds: RateLimit", 1)
+	write(t, "b.yaml.txt", b1)
+	s.expect("a", "", 0)
+	write(t, "a.yaml", documents(a2, "kind: RateLimit\n"))
+	s.expect("a", "a", 0)
+	s.expectLogged("b.yaml.txt", 1)
 }
 
 func TestAnEditThatKeepsSizeAndTimeIsSeen(t *testing.T) {
@@ -213,10 +275,10 @@ func TestRunReloadsUntilItsContextEnds(t *testing.T) {
 		s.policies = policies
 		cancel()
 	}
-	write(t, "p.yaml", b1)
+	write(t, "p.yaml", documents(a1, b1))
 	must(t, s.source.Run(ctx))
-	if got := namesOf(s.policies); got != "b" {
-		t.Errorf("in force %q, want b", got)
+	if got := namesOf(s.policies); got != "a b" {
+		t.Errorf("in force %q, want a b", got)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -12,6 +13,11 @@ const (
 	// Polling, unlike inotify, needs no special case for swapped links, replaced folders,
 	// network file systems or a file mounted into a container.
 	pollInterval = 150 * time.Millisecond
+	// intervalPerFile keeps the polling of thousands of files to a small share of a core.
+	intervalPerFile = 50 * time.Microsecond
+
+	// restPolls is how long a writer may pause before what it has not yet written counts as removed.
+	restPolls = int(3 * time.Second / pollInterval)
 
 	// maxPostponements bounds how many polls one restless file can hold up the others.
 	maxPostponements = 2
@@ -28,6 +34,7 @@ type watcher struct {
 	files     map[string]*file
 	readings  map[string]reading
 	lastSeen  listing
+	others    []string
 	postponed int
 }
 
@@ -40,25 +47,29 @@ type reading struct {
 
 // open reads every file at once.
 func (w *watcher) open(path string, newCompiler func() *compiler) error {
-	seen, err := find(path)
+	found, err := find(path)
 	if err != nil {
 		return err
 	}
-	*w = watcher{path: path, files: map[string]*file{}, readings: map[string]reading{}, lastSeen: seen}
-	for path, state := range seen {
+	*w = watcher{path: path, files: map[string]*file{}, readings: map[string]reading{}, lastSeen: found.files, others: found.others}
+	for path, state := range found.files {
 		w.refresh(path, state, newCompiler)
 	}
 	return nil
 }
 
+func (w *watcher) interval() time.Duration {
+	return max(pollInterval, time.Duration(len(w.files)+len(w.others))*intervalPerFile)
+}
+
 // poll calls newCompiler only for a file that has changed.
 func (w *watcher) poll(newCompiler func() *compiler) (changed bool, err error) {
-	seen, err := find(w.path)
+	found, err := find(w.path)
 	if err != nil {
 		w.lastSeen = nil
 		return false, err
 	}
-	before := w.lastSeen
+	before, seen := w.lastSeen, found.files
 	w.lastSeen = seen
 	// Changes to several files, as when a policy moves between two, are best taken together.
 	if !maps.EqualFunc(before, seen, sameState) && w.postponed < maxPostponements {
@@ -66,10 +77,11 @@ func (w *watcher) poll(newCompiler func() *compiler) (changed bool, err error) {
 		return false, nil
 	}
 	w.postponed = 0
-	changed = w.forgetDeleted(before, seen)
+	changed = w.forgetDeleted(before, seen) || !slices.Equal(w.others, found.others)
+	w.others = found.others
 	for path, state := range seen {
 		if earlier, ok := before[path]; ok && sameState(earlier, state) {
-			changed = w.refresh(path, state, newCompiler) || changed
+			changed = w.refresh(path, state, newCompiler) || w.rest(path) || changed
 		}
 	}
 	return changed, nil
@@ -104,8 +116,23 @@ func (w *watcher) refresh(path string, state fs.FileInfo, newCompiler func() *co
 		return false
 	}
 	parsed := content.parse(newCompiler())
-	// A writer empties a file in place on its way. One that is put in its place empty is meant to be.
-	parsed.blank = parsed.blank && (!known || os.SameFile(last.state, state))
+	if earlier := w.files[path]; known && os.SameFile(last.state, state) {
+		parsed.unrested, parsed.cutShort = restPolls, parsed.midLine && (!earlier.midLine || earlier.cutShort)
+	} else if known {
+		parsed.blank = false // A file that is put in another's place is whole, even if it is empty.
+	}
 	w.files[path] = parsed
 	return true
+}
+
+// rest counts a poll that found a file unchanged, and reports whether that ends the wait for its writer.
+func (w *watcher) rest(path string) (rested bool) {
+	f := w.files[path]
+	if f.unrested == 0 {
+		return false
+	}
+	if f.unrested--; f.unrested == 0 {
+		f.cutShort = false
+	}
+	return f.unrested == 0
 }
