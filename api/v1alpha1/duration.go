@@ -23,7 +23,10 @@ const (
 var (
 	durationSyntax = regexp.MustCompile(`^((\d+\.?\d*|\.\d+)([nuµm]?s|[mhd]))+$`)
 	durationTerm   = regexp.MustCompile(`([\d.]+)([^\d.]+)`)
-	durationWord   = regexp.MustCompile(`\pL+`)
+
+	spelledTerm  = regexp.MustCompile(`([\d.]+) *(\pL+) *`)
+	isoDuration  = regexp.MustCompile(`^p(\d+d)?(?:t(.+))?$`)
+	calendarWord = regexp.MustCompile(`^[\d. ]*(w|wk|week|mo|month|y|yr|year)(s|ly)?$`)
 
 	errDurationRange = errors.New("must be from 1ms to 3650d")
 )
@@ -57,42 +60,59 @@ func (d Duration) wellFormed() bool {
 }
 
 func (d Duration) syntaxError() error {
-	if respelt := d.respell(); respelt.wellFormed() {
-		return fmt.Errorf("is not a duration; did you mean %q?", respelt)
-	}
-	if seconds := d + "s"; strings.Trim(string(d), "0123456789.") == "" && seconds.wellFormed() {
-		return fmt.Errorf("needs a unit (ms, s, m, h or d); did you mean %q?", seconds)
+	const longestNearMiss = 2 * maxDurationLength
+	text := strings.ToLower(strings.TrimSpace(string(d)))
+	switch {
+	case len(text) > longestNearMiss:
+	case calendarWord.MatchString(text):
+		return errors.New("has no unit longer than d; write a week as 7d, or use a quota for a calendar week, month or year")
+	case strings.Trim(text, "0123456789.") == "" && Duration(text+"s").wellFormed():
+		return suggest("needs a unit (ms, s, m, h or d)", Duration(text+"s"))
+	case respell(text).wellFormed():
+		return suggest("is not a duration", respell(text))
 	}
 	return errors.New("must be a duration such as 500ms, 30s, 5m, 1h30m or 1d")
 }
 
-// respell turns "1 Min" into "1m", and "hour" into "1h".
-func (d Duration) respell() Duration {
-	text := strings.ToLower(string(d))
+// suggest never offers a spelling that would be refused in its turn.
+func suggest(cause string, meant Duration) error {
+	if _, err := meant.Parse(); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s; did you mean %q?", cause, meant)
+}
+
+// respell turns "1 min", "minute" and ISO 8601's "pt1m" into "1m", and .NET's "00:01:30" into "1m30s".
+func respell(text string) Duration {
 	if unit, ok := unitOfWord(text); ok {
 		return Duration("1" + unit)
 	}
-	text = durationWord.ReplaceAllStringFunc(text, func(word string) string {
-		if unit, ok := unitOfWord(word); ok {
-			return unit
-		}
-		return word
-	})
-	return Duration(strings.Join(strings.Fields(text), ""))
+	if clock, err := time.Parse(time.TimeOnly, text); err == nil {
+		return Duration(clock.Sub(clock.Truncate(day)).String())
+	}
+	text = isoDuration.ReplaceAllString(text, "$1$2")
+	return Duration(spelledTerm.ReplaceAllStringFunc(text, func(term string) string {
+		parts := spelledTerm.FindStringSubmatch(term)
+		unit, _ := unitOfWord(parts[2])
+		return parts[1] + unit
+	}))
 }
 
+// unitOfWord returns a word that it does not know as it is.
 func unitOfWord(word string) (unit string, ok bool) {
 	switch strings.TrimSuffix(word, "s") {
+	case "μ": // The Greek letter, where the schema has the micro sign.
+		return "us", true
 	case "msec", "milli", "millisecond":
 		return "ms", true
 	case "sec", "second":
 		return "s", true
 	case "min", "minute":
 		return "m", true
-	case "hr", "hour":
+	case "hr", "hour", "hourly":
 		return "h", true
-	case "day":
+	case "day", "daily":
 		return "d", true
 	}
-	return "", false
+	return word, false
 }

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,16 @@ func TestDurationErrorsTeachTheSpelling(t *testing.T) {
 		"day":               `did you mean "1d"?`,
 		"":                  "such as 500ms",
 		"-1s":               "such as 500ms",
-		"1w":                "such as 500ms",
+		"1w":                "write a week as 7d",
+		"Monthly":           "use a quota",
+		"P1M":               "such as 500ms",
+		"1 30s":             "such as 500ms",
+		"PT1M":              `did you mean "1m"?`,
+		"P1DT12H":           `did you mean "1d12h"?`,
+		"00:01:30":          `did you mean "1m30s"?`,
+		"hourly":            `did you mean "1h"?`,
+		"1500\u03bcs":       `did you mean "1500us"?`,
+		"0":                 "from 1ms to 3650d",
 		"1.2.3s":            "such as 500ms",
 		"0s":                "from 1ms to 3650d",
 		"999us":             "from 1ms to 3650d",
@@ -47,4 +57,28 @@ func TestDurationErrorsTeachTheSpelling(t *testing.T) {
 			t.Errorf("Parse(%q) fails with %v; want %q in it", text, err, want)
 		}
 	}
+}
+
+func FuzzDuration(f *testing.F) {
+	for _, seed := range []string{"1h30m", "1.5d", ".5s", "1500µs", "3650d1ns", "60", "2 Hours 5 min", "PT1M", "00:01:30", "1w"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := Duration(text).Parse()
+		if err != nil {
+			if _, advice, found := strings.Cut(err.Error(), "did you mean "); found {
+				meant, _ := strconv.Unquote(strings.TrimSuffix(advice, "?"))
+				if _, again := Duration(meant).Parse(); again != nil {
+					t.Errorf("%q %v, which %v", text, err, again)
+				}
+			}
+			return
+		}
+		if got < MinDuration || got > MaxDuration {
+			t.Errorf("%q is %v", text, got)
+		}
+		if want, err := time.ParseDuration(text); !strings.Contains(text, "d") && (err != nil || got != want) {
+			t.Errorf("%q is %v, but in Go %v, %v", text, got, want, err)
+		}
+	})
 }
