@@ -3,9 +3,13 @@
 package accesslog
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
+
+// maxDuration bounds the renewals that one request's leases need.
+const maxDuration = 366 * 24 * time.Hour
 
 // Field is a header or a trailer. Its name is in lower case.
 type Field struct{ Name, Value string }
@@ -29,12 +33,13 @@ type Entry struct {
 	Headers, ResponseHeaders, ResponseTrailers []Field
 }
 
-// Size is about how many bytes of text the entry holds.
+// Size is about how many bytes the entry points to.
 func (e *Entry) Size() int {
+	const fieldSize = 32
 	size := len(e.Method) + len(e.Host) + len(e.Path) + len(e.Peer) + len(e.Principal) + len(e.Claims)
 	for _, fields := range [...][]Field{e.Headers, e.ResponseHeaders, e.ResponseTrailers} {
 		for _, f := range fields {
-			size += len(f.Name) + len(f.Value)
+			size += fieldSize + len(f.Name) + len(f.Value)
 		}
 	}
 	return size
@@ -42,7 +47,7 @@ func (e *Entry) Size() int {
 
 // inferPeer is for a line with no peer. An Envoy at the edge appends its peer to X-Forwarded-For.
 func (e *Entry) inferPeer() {
-	for _, f := range e.Headers {
+	for _, f := range slices.Backward(e.Headers) {
 		if e.Peer == "" && f.Name == "x-forwarded-for" {
 			e.Peer = strings.TrimSpace(f.Value[strings.LastIndexByte(f.Value, ',')+1:])
 		}

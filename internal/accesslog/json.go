@@ -3,6 +3,7 @@ package accesslog
 import (
 	"bytes"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -75,11 +76,11 @@ var knownKeys = func() map[string]jsonKey {
 	return keys
 }()
 
-// maxKeys bounds the names whose meaning is remembered.
-const maxKeys = 1024
+// These bound the names whose meaning is remembered.
+const maxKeys, maxKeyLength = 1024, 256
 
 var (
-	errJSON     = errors.New("it is not complete JSON")
+	errJSON     = errors.New("it is not one complete JSON object (jq -c puts each on a line)")
 	errNoTarget = errors.New("it has no method and no path")
 	errNumber   = errors.New("its status or duration is not a number")
 )
@@ -92,6 +93,9 @@ func (p *parser) key(spelt []byte) jsonKey {
 	key, ok := knownKeys[name]
 	if !ok {
 		key.header = strings.TrimPrefix(name, "http-") // as nginx names them
+	}
+	if len(spelt) > maxKeyLength {
+		return key
 	}
 	if p.keys == nil || len(p.keys) == maxKeys {
 		p.keys = map[string]jsonKey{}
@@ -128,7 +132,7 @@ func (p *parser) sortFields(object *fastjson.Object) (line jsonLine) {
 		switch key := p.key(name); {
 		case key.role == asNothing || isAbsent(p.textOf(value)):
 		case key.role == asHeader:
-			p.addHeader(key.header, p.textOf(value))
+			p.headers = p.appendField(p.headers, key.header, value)
 		case line[key.role] == nil || key.rank < ranks[key.role]:
 			line[key.role], ranks[key.role] = value, key.rank
 		}
@@ -152,13 +156,14 @@ func (p *parser) setJSONRequest(line *jsonLine, e *Entry) error {
 }
 
 func (line *jsonLine) setOutcome(e *Entry) error {
+	const maxStatus = 999
 	status, statusOK := number(line[asStatus])
 	milliseconds, millisecondsOK := number(line[asMilliseconds])
 	seconds, secondsOK := number(line[asSeconds])
-	if !statusOK || !millisecondsOK || !secondsOK {
+	if !statusOK || status > maxStatus || !millisecondsOK || !secondsOK {
 		return errNumber
 	}
-	e.Status, e.Duration = int(status), time.Duration(max(milliseconds*1e6, seconds*1e9))
+	e.Status, e.Duration = int(status), time.Duration(min(max(milliseconds*1e6, seconds*1e9), float64(2*maxDuration)))
 	return nil
 }
 
@@ -172,7 +177,7 @@ func number(value *fastjson.Value) (n float64, ok bool) {
 	default:
 		n, err = value.Float64()
 	}
-	return n, err == nil && n >= 0 && n < 1e9
+	return n, err == nil && n >= 0 && !math.IsInf(n, 0)
 }
 
 // textOf returns a string's content, or any other value as JSON. It is valid until the next call.
@@ -189,9 +194,21 @@ func (p *parser) textOf(value *fastjson.Value) []byte {
 
 func (p *parser) appendFields(fields []Field, object *fastjson.Value) []Field {
 	object.GetObject().Visit(func(name []byte, value *fastjson.Value) {
-		if text := p.keep(p.textOf(value)); text != "" {
-			fields = append(fields, Field{strings.ToLower(p.keep(name)), text})
-		}
+		fields = p.appendField(fields, strings.ToLower(p.keep(name)), value)
 	})
+	return fields
+}
+
+// appendField takes an array for a header's values, as Go's programs log them.
+func (p *parser) appendField(fields []Field, name string, value *fastjson.Value) []Field {
+	values := []*fastjson.Value{value}
+	if value.Type() == fastjson.TypeArray {
+		values = value.GetArray()
+	}
+	for _, value := range values {
+		if text := p.keep(p.textOf(value)); text != "" {
+			fields = append(fields, Field{name, text})
+		}
+	}
 	return fields
 }

@@ -13,6 +13,9 @@ var (
 	errFormat    = errors.New("it is in none of the known formats")
 	errFields    = errors.New("its fields are cut short, or are not those of its format")
 	errLineEnd   = errors.New("it holds a carriage return, and lines must end in LF or CRLF")
+	errDuration  = errors.New("its duration is more than a year")
+	errArray     = errors.New("it begins a JSON array (jq -c '.[]' gives one object a line)")
+	errZone      = errors.New("its time has no zone (add Z for UTC)")
 	errTime      = errors.New("it has no time in a known form")
 )
 
@@ -21,6 +24,8 @@ const maxPrefixWords = 6
 
 // ownMessage is how Envoy and Istio's agent begin their own messages, which share a container's output.
 var ownMessage = regexp.MustCompile(`\]\[\d+\]\[(trace|debug|info|warning|error|critical)\]|Z\t(debug|info|warn|warning|error|critical)\t`)
+
+var jsonArray = regexp.MustCompile(`^\[\s*(\{|$)`)
 
 // parser turns lines into entries. The zero value is ready for use.
 type parser struct {
@@ -44,8 +49,14 @@ func (p *parser) parse(line []byte, e *Entry) error {
 		err = p.parseBare(rest, e)
 		_, rest = cutWord(rest)
 	}
-	if errors.Is(err, errFormat) && ownMessage.Match(line[:min(len(line), 256)]) {
+	switch start := line[:min(len(line), 256)]; {
+	case err == nil && e.Duration > maxDuration:
+		return errDuration
+	case !errors.Is(err, errFormat):
+	case ownMessage.Match(start):
 		return errNoRequest
+	case jsonArray.Match(start):
+		return errArray
 	}
 	return err
 }

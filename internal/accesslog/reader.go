@@ -7,20 +7,22 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 const (
 	readSize = 256 << 10
-	// maxLine is the most that Envoy can be set to accept as a request's headers.
-	maxLine = 8 << 20
+	// maxLine is far above the 60 KiB of headers that Envoy accepts by default. JSON can take 100 times its size to parse.
+	maxLine = 1 << 20
 	// maxExcerpt is how much of an unreadable line is shown.
 	maxExcerpt = 120
 )
 
-var errTooLong = errors.New("it is longer than 8 MiB")
+var (
+	errTooLong = errors.New("it is longer than 1 MiB")
+	errBinary  = errors.New("it is not text (of compressed forms, only gzip is read)")
+)
 
 // Stats says what became of a log's lines.
 type Stats struct {
@@ -52,13 +54,9 @@ type Reader struct {
 
 // NewReader returns a reader of a log that may be compressed with gzip, and may begin with a byte order mark.
 func NewReader(log io.Reader) (*Reader, error) {
-	buffered := bufio.NewReaderSize(log, readSize)
-	log = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // a failure comes again at the first read
-		var err error
-		if log, err = gzip.NewReader(buffered); err != nil {
-			return nil, err
-		}
+	log, err := decompress(log)
+	if err != nil {
+		return nil, err
 	}
 	return &Reader{lines: bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(transform.Nop)), readSize)}, nil
 }
@@ -110,6 +108,9 @@ func (r *Reader) readLine() ([]byte, error) {
 
 func (r *Reader) noteUnreadable(line []byte, cause error) {
 	if r.Unreadable++; r.FirstUnreadable == nil {
+		if bytes.IndexByte(line, 0) >= 0 {
+			cause = errBinary
+		}
 		r.FirstUnreadable = &BadLine{Number: r.Lines, Cause: cause.Error(), Excerpt: excerpt(line)}
 	}
 }

@@ -56,6 +56,11 @@ func TestEachFormatGivesWhatItHas(t *testing.T) {
 		`{"@timestamp":"2026-03-02T10:00:00.25+0100","request":"POST /a?b=c HTTP/1.1","host":"shop.example","status":201,"request_time":0.120,
 		"http_user_agent":"curl/8","request_headers":{"X-Request-Id":"id"},"remote_addr":"192.0.2.2:555"}`: same,
 		`{"ts":1772442000.25,"path":"/"}`: bare, `{"time":"1772442000250","uri":"/"}`: bare, `{"time":"2026-03-02 09:00:00.25Z","path":"/"}`: bare,
+		`{"time":"2026-03-02 10:00:00.25 +0100 CET","path":"/"}`: bare, `{"time":"2026-03-02 09:00:00.25 UTC","path":"/"}`: bare,
+		`{"ts":1772442000.25,"path":"/","duration":2592000000,"request_headers":{"X-Forwarded-For":["192.0.2.1","192.0.2.2"]}}`: func(e *Entry) {
+			*e = Entry{Start: e.Start, Path: "/", Duration: 30 * 24 * time.Hour, Peer: "192.0.2.2"}
+			e.Headers = []Field{{"x-forwarded-for", "192.0.2.1"}, {"x-forwarded-for", "192.0.2.2"}}
+		},
 		`{"ts":1772442000250000,"path":"/","jwt":{"sub":"1"},"principal":"p","response_trailers":{"N":7}}`: func(e *Entry) {
 			*e = Entry{Start: e.Start, Path: "/", Claims: `{"sub":"1"}`, Principal: "p", ResponseTrailers: []Field{{"n", "7"}}}
 		},
@@ -131,6 +136,33 @@ func TestUnreadableLinesAreCountedAndTheFirstIsShownWithoutSecrets(t *testing.T)
 	}
 }
 
+func TestAnUnreadableLineHasItsCause(t *testing.T) {
+	for log, want := range map[string]error{
+		"[\n" + gatewayLine + "\n]": errArray, "[" + gatewayLine + "]": errArray, "{\n}": errJSON,
+		`{"time":"2026-03-02 09:00:00,250","path":"/"}`: errZone, strings.Replace(combinedLine, " +0100", "", 1): errZone,
+		`{"ts":1772442000,"path":"/","duration":1e30}`: errDuration, strings.Replace(envoyLine, " 120 ", " 120000000000 ", 1): errDuration,
+		`{"ts":1772442000,"path":"/","status":1e30}`: errNumber,
+		"PK\x03\x04\x14\x00\x00\x00":                 errBinary, envoyLine + strings.Repeat(" ", maxLine): errTooLong,
+	} {
+		if _, stats := readAll(t, log); stats.FirstUnreadable == nil || stats.FirstUnreadable.Cause != want.Error() {
+			t.Errorf("%.200q: got %+v, want %q", log, stats.FirstUnreadable, want)
+		}
+	}
+}
+
+func TestOnlyWhatIsNoLogExpandsTooMuch(t *testing.T) {
+	for text, want := range map[string]error{"\x00": errExpansion, `::1 - - [02/Mar/2026:09:00:00 +0000] "GET / HTTP/1.1" 200 1` + "\n": nil} {
+		member := compress(strings.Repeat(text, (1<<20)/len(text)))
+		log, err := decompress(strings.NewReader(strings.Repeat(member, 3*freeExpansion>>20)))
+		if err == nil {
+			_, err = io.Copy(io.Discard, log)
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", text, err, want)
+		}
+	}
+}
+
 func TestACompressedLogIsReadAsFarAsItGoes(t *testing.T) {
 	compressed := compress(strings.Repeat(envoyLine+"\n", 1000))
 	if entries, stats := readAll(t, compressed[:len(compressed)-20]); len(entries) < 900 || !stats.CutShort {
@@ -182,8 +214,28 @@ func FuzzParse(f *testing.F) {
 		if !reflect.DeepEqual(first, second) {
 			t.Errorf("an entry depends on other lines or on the buffer:\n%+v\n%+v", first, second)
 		}
-		if first.Start.Before(earliest) || first.Start.After(latest) || first.Duration < 0 || first.Status < 0 {
+		if first.Start.Before(earliest) || first.Start.After(latest) || first.Duration < 0 || first.Duration > maxDuration || first.Status < 0 {
 			t.Errorf("out of range: %+v", first)
+		}
+	})
+}
+
+func FuzzReader(f *testing.F) {
+	log := envoyLine + "\r\n\n" + gatewayLine + "\nnonsense\n" + combinedLine
+	for _, seed := range []string{log, compress(log), compress(log)[:100], "\xff\xfe[\x00\n\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, log string) {
+		r, err := NewReader(strings.NewReader(log))
+		if err != nil {
+			return
+		}
+		var requests int64
+		for r.Read(&Entry{}) == nil {
+			requests++
+		}
+		if requests+r.Skipped+r.Unreadable != r.Lines || (r.Unreadable > 0) != (r.FirstUnreadable != nil) {
+			t.Errorf("lines are unaccounted for: %d requests, %+v", requests, r.Stats)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"bytes"
+	"regexp"
 	"strconv"
 	"time"
 )
@@ -23,14 +24,22 @@ func (p *parser) parseTime(text []byte) (t time.Time, err error) {
 		n, err = strconv.ParseFloat(string(text), 64)
 		t = sinceEpoch(n)
 	}
+	if err != nil && zoneless.Match(text) {
+		return time.Time{}, errZone
+	}
 	if err != nil || t.Before(earliest) || t.After(latest) {
 		return time.Time{}, errTime
 	}
 	return t.UTC(), nil
 }
 
-// looseLayouts have a space for the T, or a zone as strftime's %z writes it.
-var looseLayouts = []string{"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
+// looseLayouts have a space for the T, or a zone as strftime's %z, Ruby or Go writes it.
+var looseLayouts = []string{
+	"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700",
+	"2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 UTC", "2006-01-02 15:04:05 -0700 MST",
+}
+
+var zoneless = regexp.MustCompile(`^[\w/-]+[T :]\d\d:\d\d:\d\d([.,]\d+)?$`)
 
 func parseISO(text []byte) (t time.Time, err error) {
 	err = t.UnmarshalText(text)

@@ -7,7 +7,8 @@ import (
 	"headgate.dev/headgate/internal/accesslog"
 )
 
-const batchSize, batchCount = 512, 4
+// A batch ends at batchSize entries, or at batchBytes if its lines are long.
+const batchSize, batchBytes, batchCount = 512, 1 << 20, 4
 
 // feed reads and sorts a log on a core of its own, as that is half the work.
 type feed struct {
@@ -20,6 +21,7 @@ type feed struct {
 	reader *accesslog.Reader
 	held   *sorter
 	batch  []accesslog.Entry
+	bytes  int // in batch
 }
 
 func newFeed(reader *accesslog.Reader, reorder int) *feed {
@@ -59,8 +61,9 @@ func (f *feed) readAll() error {
 }
 
 func (f *feed) passOne() {
-	if f.batch = append(f.batch, f.held.pop()); len(f.batch) == batchSize {
+	e := f.held.pop()
+	if f.batch, f.bytes = append(f.batch, e), f.bytes+e.Size(); len(f.batch) == batchSize || f.bytes >= batchBytes {
 		f.batches <- f.batch
-		f.batch = <-f.spare
+		f.batch, f.bytes = <-f.spare, 0
 	}
 }

@@ -56,6 +56,7 @@ func (r *replay) play(log io.Reader) (accesslog.Stats, error) {
 		for i := range batch {
 			r.arrive(&batch[i])
 		}
+		clear(batch)
 		f.spare <- batch[:0]
 	}
 	r.finish()

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"headgate.dev/headgate/internal/accesslog"
 	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policyfile"
 )
@@ -226,6 +227,33 @@ func TestAWarningNamesWhatMostLinesLack(t *testing.T) {
 	expect(t, run(t, optionsFor(t, spec), line(0), without, without).Warnings,
 		[]string{`default/api: the limit "a" keys on the client's address, which most of the log's lines lack`})
 	expect(t, run(t, optionsFor(t, spec), line(0), without).Warnings, []string{})
+}
+
+func TestAWarningNamesWhatOnlySeemsToBeThere(t *testing.T) {
+	const spec = "{limits: [{name: a, by: [{clientIP: {}}, {query: key}], quota: {limit: 1}}]}"
+	for log, want := range map[string]string{
+		line(0, "path", "/?a") + line(1):                               "",
+		line(0, "path", "/?a", "downstream_remote_address", "[::1]:5"): "",
+		line(0): "keys on the query, which the log lacks",
+		line(0, "path", "/?a", "downstream_remote_address", "192.0.2.x"): "keys on the client's address, which the log lacks",
+		`{"level":"info","ts":1772442000,"request":{"uri":"/"}}`:         "1 of 1 lines were skipped",
+	} {
+		if got := strings.Join(run(t, optionsFor(t, spec), log).Warnings, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: the warnings are %q, want %q", log, got, want)
+		}
+	}
+}
+
+func TestLongLinesMakeShortBatches(t *testing.T) {
+	reader, err := accesslog.NewReader(strings.NewReader(strings.Repeat(line(0, "path", strings.Repeat("a", batchBytes/2)), 5)))
+	must(t, err)
+	f := newFeed(reader, 0)
+	go f.run()
+	var sizes []int
+	for batch := range f.batches {
+		sizes = append(sizes, len(batch))
+	}
+	expect(t, sizes, []int{2, 2, 1})
 }
 
 func TestOneRequestIsSingular(t *testing.T) {

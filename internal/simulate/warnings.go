@@ -2,23 +2,25 @@ package simulate
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"headgate.dev/headgate/internal/accesslog"
 	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policy"
 )
 
-// maxSeenNames bounds the names that are remembered of each kind of header.
-const maxSeenNames = 1000
+// These bound the names that are remembered of each kind of header.
+const maxSeenNames, maxSeenNameLength = 1000, 256
 
 // seen is what a log's requests have told.
 type seen struct {
 	// Every request has these, so the lines that tell them are counted.
 	requests, method, host, path, peer, status int64
 	// A request may rightly have none of the rest, so one line is enough.
-	principal, claims, duration bool
+	query, principal, claims, duration bool
 
 	headers, responseHeaders, responseTrailers names
 }
@@ -33,12 +35,22 @@ func (s *seen) add(e *accesslog.Entry) {
 	countIf(&s.method, e.Method != "")
 	countIf(&s.host, e.Host != "")
 	countIf(&s.path, e.Path != "")
-	countIf(&s.peer, e.Peer != "")
+	countIf(&s.peer, isAddress(e.Peer))
 	countIf(&s.status, e.Status != 0)
 	s.principal, s.claims, s.duration = s.principal || e.Principal != "", s.claims || e.Claims != "", s.duration || e.Duration != 0
+	s.query = s.query || strings.Contains(e.Path, "?")
 	s.headers.add(e.Headers)
 	s.responseHeaders.add(e.ResponseHeaders)
 	s.responseTrailers.add(e.ResponseTrailers)
+}
+
+// isAddress is false for a peer that the log has hashed, masked or named.
+func isAddress(peer string) bool {
+	if strings.Count(peer, ":") == 1 || strings.Contains(peer, "]:") {
+		peer = peer[:strings.LastIndexByte(peer, ':')]
+	}
+	_, err := netip.ParseAddr(strings.Trim(peer, "[]"))
+	return err == nil
 }
 
 func countIf(lines *int64, told bool) {
@@ -56,8 +68,8 @@ func (n *names) add(fields []accesslog.Field) {
 		n.all = map[string]bool{}
 	}
 	for _, f := range fields {
-		if !n.all[f.Name] && len(n.all) < maxSeenNames {
-			n.all[f.Name] = true
+		if !n.all[f.Name] && len(n.all) < maxSeenNames && len(f.Name) <= maxSeenNameLength {
+			n.all[strings.Clone(f.Name)] = true
 		}
 	}
 }
@@ -66,7 +78,7 @@ func (n *names) add(fields []accesslog.Field) {
 func (s *seen) supply(lines int64) policy.Supply {
 	return policy.Supply{
 		Variables: map[string]bool{
-			"request.method": s.method >= lines, "request.host": s.host >= lines, "request.path": s.path >= lines, "request.query": s.path >= lines,
+			"request.method": s.method >= lines, "request.host": s.host >= lines, "request.path": s.path >= lines, "request.query": s.query,
 			"request.cookies": s.headers.all["cookie"], "client.ip": s.peer >= lines, "client.principal": s.principal,
 			"jwt": s.claims, "response.code": s.status >= lines, "duration": s.duration,
 		},
@@ -86,6 +98,9 @@ func (r *replay) warnings(report *Report) []string {
 	}
 	if report.Log.CutShort {
 		warn("the compressed log is cut short, and was read as far as it goes")
+	}
+	if skipped := report.Log.Skipped; skipped > 2*r.seen.requests {
+		warn("%d of %d lines were skipped, as blank, a program's messages or TCP connections", skipped, report.Log.Lines)
 	}
 	if r.engine == nil {
 		return warnings
