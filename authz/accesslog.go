@@ -10,8 +10,7 @@ import (
 	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"headgate.dev/headgate/internal/policy"
 )
@@ -60,11 +59,9 @@ func (s *Server) readAccessLogs(stream grpc.ServerStream) error {
 		if err := stream.RecvMsg(message); err != nil {
 			return err
 		}
-		err := scanAccessLogs(message.scan(), settle)
+		// Ending the stream for one bad entry would lose those that are on their way behind it.
+		s.noteUnusable(scanAccessLogs(message.scan(), settle))
 		message.free()
-		if err != nil {
-			return status.Error(codes.InvalidArgument, err.Error())
-		}
 	}
 }
 
@@ -81,6 +78,10 @@ func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
 	case isBill && ended:
 		err = s.engine.Settle(ctx, bill, entry.decodeResponse())
 	}
+	s.noteUnusable(err)
+}
+
+func (s *Server) noteUnusable(err error) {
 	if err != nil {
 		s.settleLog.Do(func() { s.log.Warn("cannot use an entry of Envoy's access log", "error", err) })
 	}
@@ -88,18 +89,18 @@ func (s *Server) settle(ctx context.Context, entry *logEntry, key string) {
 
 // logEntry is an HTTPAccessLogEntry. It points into its message.
 type logEntry struct {
-	kind               datav3.AccessLogType
-	metadata, response scanner
+	kind            datav3.AccessLogType
+	whole, metadata scanner
 	// These count from the request's start. The first is 0 if it never went upstream.
 	firstUpstream, duration time.Duration
 }
 
 // upstreamTime is how long the request has held its leases, which it did not while it was in a queue.
 func (e *logEntry) upstreamTime() time.Duration {
-	if e.firstUpstream == 0 {
+	if e.firstUpstream <= 0 {
 		return 0
 	}
-	return max(e.duration-e.firstUpstream, 0)
+	return max(e.duration, e.firstUpstream) - e.firstUpstream
 }
 
 // scanAccessLogs visits each key that a check has left in the entries of a StreamAccessLogsMessage.
@@ -115,43 +116,44 @@ func scanAccessLogs(message scanner, visit func(entry *logEntry, key string)) er
 }
 
 func scanEntry(s scanner) (entry logEntry) {
-	entry.response = s.inner(entryResponse)
+	var metadata, firstUpstream, duration []byte
 	for common := s.inner(entryCommon); common.next(); {
 		switch common.tag {
 		case commonMetadata<<3 | bytesType:
-			entry.metadata = common.enter()
+			metadata = common.merged(metadata)
 		case commonFirstUpstream<<3 | bytesType:
-			entry.firstUpstream = scanDuration(common.enter())
+			firstUpstream = common.merged(firstUpstream)
 		case commonDuration<<3 | bytesType:
-			entry.duration = scanDuration(common.enter())
+			duration = common.merged(duration)
 		case commonLogType<<3 | varintType:
 			entry.kind = datav3.AccessLogType(common.varint())
 		}
 	}
+	entry.whole, entry.metadata = s, s.over(metadata)
+	entry.firstUpstream, entry.duration = scanDuration(s.over(firstUpstream)), scanDuration(s.over(duration))
 	return entry
 }
 
-func scanDuration(s scanner) (d time.Duration) {
+func scanDuration(s scanner) time.Duration {
+	var d durationpb.Duration
 	for s.next() {
 		switch s.tag {
 		case durationSeconds<<3 | varintType:
-			d += time.Duration(s.varint()) * time.Second
+			d.Seconds = int64(s.varint())
 		case durationNanos<<3 | varintType:
-			d += time.Duration(s.varint())
+			d.Nanos = int32(s.varint())
 		}
 	}
-	return d
+	return d.AsDuration()
 }
 
 func (e *logEntry) decodeResponse() *policy.Response {
 	metadata := e.metadata.rest
 	response := &policy.Response{Metadata: func() (map[string]any, error) { return decodeMetadata(metadata) }}
-	for s := e.response; s.next(); {
+	s := e.whole.inner(entryResponse)
+	response.Code = int(uint32(s.inner(responseCode).number(wrappedValue)))
+	for s.next() {
 		switch s.field() {
-		case responseCode:
-			if value := s.enter(); value.next() && value.tag == wrappedValue<<3|varintType {
-				response.Code = int(uint32(value.varint()))
-			}
 		case responseHeaders:
 			response.Headers = append(response.Headers, s.header())
 		case responseTrailers:

@@ -1,11 +1,6 @@
 package authz
 
-import (
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	"google.golang.org/protobuf/proto"
-
-	"headgate.dev/headgate/internal/policy"
-)
+import "headgate.dev/headgate/internal/policy"
 
 // Field numbers in a CheckRequest.
 const (
@@ -34,35 +29,40 @@ const (
 
 // scanRequest fills in r from a CheckRequest, and returns its encoded metadata. Both point into message.
 func scanRequest(message scanner, r *policy.Request) (metadata []byte, err error) {
+	var source, request, route []byte
 	for s := message.inner(requestAttributes); s.next(); {
 		switch s.field() {
 		case attributeSource:
-			scanPeer(s.enter(), r)
+			source = s.merged(source)
 		case attributeRequest:
-			scanHTTP(s.enter().inner(requestHTTP), r)
+			request = s.merged(request)
 		case attributeContext:
-			name, value := s.entry()
-			r.Context = append(r.Context, policy.Field{Name: name, Value: value.text()})
+			r.Context = append(r.Context, s.header())
 		case attributeMetadata:
-			metadata = s.payload
+			metadata = s.merged(metadata)
 		case attributeRouteMetadata:
-			if len(s.payload) > 0 {
-				r.Route = scanRoute(s.enter())
-			}
+			route = s.merged(route)
 		}
+	}
+	scanPeer(message.over(source), r)
+	scanHTTP(message.over(request).inner(requestHTTP), r)
+	if len(route) > 0 {
+		r.Route = scanRoute(message.over(route))
 	}
 	return metadata, message.err()
 }
 
 func scanPeer(s scanner, r *policy.Request) {
+	var address []byte
 	for s.next() {
 		switch s.field() {
 		case peerAddress:
-			r.Peer = s.enter().inner(addressSocket).inner(socketAddress).text()
+			address = s.merged(address)
 		case peerPrincipal:
 			r.Principal = view(s.payload)
 		}
 	}
+	r.Peer = s.over(address).inner(addressSocket).text(socketAddress)
 }
 
 func scanHTTP(s scanner, r *policy.Request) {
@@ -84,7 +84,7 @@ func scanHTTP(s scanner, r *policy.Request) {
 	}
 }
 
-// header reads the current field as a map's entry or a HeaderValue, which differ only in that the latter may be raw.
+// header reads the current field as an entry of a map of strings or as a HeaderValue, which differ only in that the latter may be raw.
 func (s *scanner) header() (header policy.Field) {
 	// Most of a request is headers, and most of those are a short name and then a short value.
 	if b := s.payload; len(b) >= 4 && len(b) < 0x80 && b[0] == entryKey<<3|byte(bytesType) {
@@ -106,30 +106,21 @@ func (s *scanner) header() (header policy.Field) {
 
 // scanRoute reads what Envoy Gateway says of the object that a route came from.
 func scanRoute(metadata scanner) (route policy.Target) {
-	resources := metadata.lookUp(metadataFilters, "envoy-gateway").lookUp(structFields, "resources")
-	for fields := resources.inner(valueList).inner(listValues).inner(valueStruct); fields.find(structFields); {
+	resources := metadata.lookUp(metadataFilters, "envoy-gateway").lookUp(structFields, "resources").inner(valueList)
+	if !resources.find(listValues) {
+		return route
+	}
+	for fields := resources.enter().inner(valueStruct); fields.find(structFields); {
 		switch name, value := fields.entry(); name {
 		case "kind":
-			route.Kind = value.inner(valueString).text()
+			route.Kind = value.text(valueString)
 		case "namespace":
-			route.Namespace = value.inner(valueString).text()
+			route.Namespace = value.text(valueString)
 		case "name":
-			route.Name = value.inner(valueString).text()
+			route.Name = value.text(valueString)
 		case "sectionName":
-			route.Section = value.inner(valueString).text()
+			route.Section = value.text(valueString)
 		}
 	}
 	return route
-}
-
-func decodeMetadata(encoded []byte) (map[string]any, error) {
-	var metadata corev3.Metadata
-	if err := proto.Unmarshal(encoded, &metadata); err != nil {
-		return nil, err
-	}
-	byFilter := make(map[string]any, len(metadata.GetFilterMetadata()))
-	for filter, values := range metadata.GetFilterMetadata() {
-		byFilter[filter] = values.AsMap()
-	}
-	return byFilter, nil
 }

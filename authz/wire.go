@@ -3,6 +3,7 @@ package authz
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -23,6 +24,8 @@ const (
 	structFields    = 1
 	listValues      = 1
 	wrappedValue    = 1
+	valueNull       = 1
+	valueNumber     = 2
 	valueString     = 3
 	valueBool       = 4
 	valueStruct     = 5
@@ -41,8 +44,9 @@ type scanner struct {
 }
 
 const (
-	bytesType  = uint64(protowire.BytesType)
-	varintType = uint64(protowire.VarintType)
+	bytesType   = uint64(protowire.BytesType)
+	varintType  = uint64(protowire.VarintType)
+	fixed64Type = uint64(protowire.Fixed64Type)
 )
 
 // err reports on all that this scanner and its relatives have read.
@@ -109,23 +113,50 @@ func (s *scanner) find(number uint64) bool {
 	return false
 }
 
-// enter returns a scanner of the current field.
-func (s *scanner) enter() scanner { return scanner{rest: s.payload, malformed: s.malformed} }
+// over returns a scanner of an inner message.
+func (s *scanner) over(message []byte) scanner { return scanner{rest: message, malformed: s.malformed} }
 
-// inner returns a scanner of the first message with this number, which is empty if there is none.
-func (s scanner) inner(number uint64) scanner {
-	if s.find(number) {
-		return s.enter()
+// enter returns a scanner of the current field.
+func (s *scanner) enter() scanner { return s.over(s.payload) }
+
+// merged adds the current field to the earlier parts of the same message, as protobuf lets one come in several.
+func (s *scanner) merged(earlier []byte) []byte {
+	if len(earlier) == 0 {
+		return slices.Clip(s.payload) // so that a later part does not overwrite what follows
 	}
-	return scanner{malformed: s.malformed}
+	return append(earlier, s.payload...)
 }
 
-// text returns all that is left to scan, without copying it.
-func (s scanner) text() string { return view(s.rest) }
+// inner returns a scanner of the message with this number, which is empty if there is none.
+func (s scanner) inner(number uint64) scanner {
+	var message []byte
+	for s.find(number) {
+		message = s.merged(message)
+	}
+	return s.over(message)
+}
+
+// text returns the string with this number, without copying it.
+func (s scanner) text(number uint64) (text string) {
+	for s.find(number) {
+		text = view(s.payload)
+	}
+	return text
+}
+
+// number returns the varint with this number.
+func (s scanner) number(number uint64) (value uint64) {
+	for s.next() {
+		if s.tag == number<<3|varintType {
+			value = s.varint()
+		}
+	}
+	return value
+}
 
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// entry reads the current field as a map's entry.
+// entry reads the current field as an entry of a map of messages.
 func (s *scanner) entry() (key string, value scanner) {
 	value.malformed = s.malformed
 	for entry := s.enter(); entry.next(); {
@@ -133,7 +164,7 @@ func (s *scanner) entry() (key string, value scanner) {
 		case entryKey:
 			key = view(entry.payload)
 		case entryValue:
-			value.rest = entry.payload
+			value.rest = entry.merged(value.rest)
 		}
 	}
 	return key, value
@@ -146,7 +177,7 @@ func (s scanner) lookUp(number uint64, key string) scanner {
 			return value
 		}
 	}
-	return scanner{malformed: s.malformed}
+	return s.over(nil)
 }
 
 // writer appends the fields of a message. Their numbers must be below 16.

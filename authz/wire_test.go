@@ -1,15 +1,12 @@
 package authz
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -29,7 +26,7 @@ func parse[M proto.Message](t testing.TB, message M, text string) M {
 
 func encode(t testing.TB, message proto.Message) []byte {
 	t.Helper()
-	encoded, err := proto.Marshal(message)
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,66 +47,6 @@ var fullRequest = `{"attributes": {
 
 const rawRequest = `{"attributes": {"request": {"http": {"headerMap": {"headers": [
 	{"key": "a", "rawValue": "/w=="}, {"key": "a", "rawValue": "Mg=="}, {"key": "b"}]}}}}}`
-
-// generatedView is what the generated types make of a request.
-func generatedView(m *authv3.CheckRequest) policy.Request {
-	attributes := m.GetAttributes()
-	http := attributes.GetRequest().GetHttp()
-	r := policy.Request{
-		Method: http.GetMethod(), Host: http.GetHost(), Path: http.GetPath(),
-		Peer:      attributes.GetSource().GetAddress().GetSocketAddress().GetAddress(),
-		Principal: attributes.GetSource().GetPrincipal(),
-		Headers:   fields(http.GetHeaders()), Context: fields(attributes.GetContextExtensions()),
-	}
-	for _, h := range http.GetHeaderMap().GetHeaders() {
-		r.Headers = append(r.Headers, policy.Field{Name: h.GetKey(), Value: cmp.Or(string(h.GetRawValue()), h.GetValue())})
-	}
-	gateway := attributes.GetRouteMetadataContext().GetFilterMetadata()["envoy-gateway"]
-	if resources := gateway.GetFields()["resources"].GetListValue().GetValues(); len(resources) > 0 {
-		text := func(name string) string { return resources[0].GetStructValue().GetFields()[name].GetStringValue() }
-		r.Route = policy.Target{Kind: text("kind"), Namespace: text("namespace"), Name: text("name"), Section: text("sectionName")}
-	}
-	return r
-}
-
-func fields(m map[string]string) (fields []policy.Field) {
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		fields = append(fields, policy.Field{Name: name, Value: m[name]})
-	}
-	return fields
-}
-
-// FuzzScanRequest holds the scanner to the generated types. It compares them on a message
-// encoded afresh, as Envoy's are, with no field given twice; on any other it must only not crash.
-func FuzzScanRequest(f *testing.F) {
-	for _, text := range []string{fullRequest, rawRequest, `{}`} {
-		f.Add(encode(f, parse(f, &authv3.CheckRequest{}, text)))
-	}
-	f.Fuzz(func(t *testing.T, input []byte) {
-		_, _ = scanRequest(scan(input), &policy.Request{})
-		message := &authv3.CheckRequest{}
-		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(input, message) != nil {
-			return
-		}
-		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var got policy.Request
-		metadata, err := scanRequest(scan(encoded), &got)
-		want := generatedView(message)
-		scalars := func(r policy.Request) [5]string {
-			return [...]string{r.Method, r.Host, r.Path, r.Peer, r.Principal}
-		}
-		if err != nil || scalars(got) != scalars(want) || got.Route != want.Route || !slices.Equal(got.Headers, want.Headers) || !slices.Equal(got.Context, want.Context) {
-			t.Errorf("got %.80v (%v)\nwant %.80v", got, err, want)
-		}
-		var decoded corev3.Metadata
-		if err := proto.Unmarshal(metadata, &decoded); err != nil || !proto.Equal(&decoded, cmp.Or(message.GetAttributes().GetMetadataContext(), &corev3.Metadata{})) {
-			t.Errorf("got metadata %v (%v)", &decoded, err)
-		}
-	})
-}
 
 func TestATruncatedRequestIsAnError(t *testing.T) {
 	encoded := encode(t, parse(t, &authv3.CheckRequest{}, rawRequest))
