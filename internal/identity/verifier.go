@@ -18,13 +18,13 @@ type Verifier struct {
 // Check returns the token's claims, or nil if it is refused. It does not keep token, and never waits for
 // the network. A token that it has accepted before costs a hash and no allocation.
 //
-// A token is unchecked if it was shed in a flood of bad signatures, or if there are no keys yet.
+// A token is unchecked if it is too long, if it was shed in a flood of bad signatures, or if there are no keys yet.
 // It may be good, so its bearer must gain nothing by having no claims.
 //
 // from is the client's address, which is charged for a bad signature. Clients with the zero address count as one.
 func (v *Verifier) Check(token string, from netip.Addr) (claims *Claims, unchecked bool) {
 	if len(token) > maxTokenBytes {
-		return v.fail(), false
+		return v.fail(), true
 	}
 	now, keys, id := time.Now(), v.source.current().keys, newTokenID(v.id, token)
 	if known, ok := v.cache.get(id); ok {

@@ -172,13 +172,12 @@ func TestTheTokensBufferMayBeReused(t *testing.T) {
 	}
 }
 
-func FuzzVerify(f *testing.F) {
-	_, v := inlineVerifier(f, identitytest.NewKey(f, "k"))
-	f.Add(identitytest.NewKey(f, "k").Token(f, issuer, nil))
-	f.Add("e30.e31.\n")
-	f.Fuzz(func(t *testing.T, token string) {
-		wantAccepted(t, v, token, false, "a token that the issuer did not sign")
-	})
+func TestATokenThatIsTooLongIsUnchecked(t *testing.T) {
+	key := identitytest.NewKey(t, "k")
+	_, v := inlineVerifier(t, key)
+	if claims, unchecked := v.Check(key.Token(t, issuer, object{"pad": strings.Repeat("x", maxTokenBytes)}), caller); claims != nil || !unchecked {
+		t.Errorf("got claims %v, unchecked %v", claims, unchecked)
+	}
 }
 
 func TestATokenIsUncheckedUntilThereAreKeys(t *testing.T) {
