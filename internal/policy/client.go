@@ -40,32 +40,30 @@ func (c *Check) findClient() *client {
 	if found.trusted == nil {
 		return found
 	}
-	for _, header := range slices.Backward(c.Headers) {
-		if header.Name == "x-forwarded-for" && !found.stepThrough(header.Value) {
+	for hop := range c.hops {
+		if !found.trusted.Contains(found.ip) {
 			break
 		}
+		ip := parseAddress(hop)
+		if found.isProxy = !ip.IsValid(); found.isProxy {
+			break
+		}
+		found.ip = ip
 	}
 	return found
 }
 
-// stepThrough reports whether it used up the list.
-func (c *client) stepThrough(list string) bool {
-	for list != "" {
-		if !c.trusted.Contains(c.ip) {
-			return false
+// hops yields the entries of X-Forwarded-For that are not empty, the last one first.
+func (c *Check) hops(yield func(string) bool) {
+	for _, header := range slices.Backward(c.Headers) {
+		for list := header.Value; header.Name == "x-forwarded-for" && list != ""; {
+			comma := strings.LastIndexByte(list, ',')
+			if hop := strings.TrimSpace(list[comma+1:]); hop != "" && !yield(hop) {
+				return
+			}
+			list = list[:max(comma, 0)]
 		}
-		comma := strings.LastIndexByte(list, ',')
-		entry := strings.TrimSpace(list[comma+1:])
-		if list = list[:max(comma, 0)]; entry == "" {
-			continue
-		}
-		ip := parseAddress(entry)
-		if c.isProxy = !ip.IsValid(); c.isProxy {
-			return false
-		}
-		c.ip = ip
 	}
-	return true
 }
 
 // parseAddress reads an IP address with or without a port. It returns the zero Addr if there is none.

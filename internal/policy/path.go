@@ -118,9 +118,10 @@ func (c *Check) cleanHost() string {
 	if c.host != "" {
 		return c.host
 	}
-	host := c.Host
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
+	// The name ends at its first colon. Envoy forwards "example.com:1:1", and a backend may serve it.
+	host, _, _ := strings.Cut(c.Host, ":")
+	if strings.HasPrefix(host, "[") {
+		host = c.Host[:strings.IndexByte(c.Host, ']')+1]
 	}
 	start := len(c.text)
 	for _, b := range []byte(strings.TrimRight(host, ".")) {

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -151,15 +150,11 @@ func (c *Check) forwardedFor() netip.Addr {
 	client := c.findClient()
 	// For this peer, Envoy appends its own host's address in place of the peer's.
 	envoysOwn := c.Peer == "127.0.0.1"
-	for _, header := range slices.Backward(c.Headers) {
-		for list := header.Value; header.Name == "x-forwarded-for" && list != ""; envoysOwn = false {
-			comma := strings.LastIndexByte(list, ',')
-			ip := parseAddress(strings.TrimSpace(list[comma+1:]))
-			if !envoysOwn && ip != client.ip && (client.trusted == nil || !client.trusted.Contains(ip)) {
-				return ip
-			}
-			list = list[:max(comma, 0)]
+	for hop := range c.hops {
+		if ip := parseAddress(hop); !envoysOwn && ip != client.ip && (client.trusted == nil || !client.trusted.Contains(ip)) {
+			return ip
 		}
+		envoysOwn = false
 	}
 	return netip.Addr{}
 }
