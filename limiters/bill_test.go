@@ -1,6 +1,7 @@
 package limiters_test
 
 import (
+	"crypto/subtle"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -65,6 +66,42 @@ func TestSettling(t *testing.T) {
 			equal(t, "granted then", r.allows(claim(rule, 0, 5)), true)
 		})
 	}
+}
+
+// FuzzBill holds that a bill with any numbers in it is settled once, changes a counter by no more than it
+// says, and mints no permits.
+func FuzzBill(f *testing.F) {
+	const serialAt = 33
+	f.Add([]byte{}, int64(0))
+	f.Add([]byte{}, int64(1<<63-1))
+	f.Add([]byte{7: 1}, int64(0))
+	f.Add([]byte{0: 0x80, 31: 1}, int64(7))
+	f.Add([]byte{25: 0x1f}, int64(1))
+	f.Add([]byte{32: 1}, int64(0))
+	f.Fuzz(func(t *testing.T, flips []byte, final int64) {
+		for _, algorithm := range timedAlgorithms(10) {
+			synctest.Test(t, func(t *testing.T) {
+				r, rule := newRig(t, limiters.GateOptions{}, 0), limiters.MustRule("", algorithm).WithFinalCost()
+				text := altered(string(limiters.AppendBill(nil, r.take(claim(rule, 0, 4)))), func(raw []byte) []byte {
+					subtle.XORBytes(raw[serialAt:], raw[serialAt:], flips)
+					return raw
+				})
+				bill, err := limiters.ParseBill(text, func(limiters.ID) *limiters.Rule { return rule })
+				if err != nil || final < 0 {
+					return
+				}
+				settle := func() int64 {
+					equal(t, "error", r.Settle(t.Context(), bill, []int64{final}), nil)
+					return r.remaining(rule, 0)
+				}
+				// A refund for another period is not made.
+				want := min(max(6+bill.Claims[0].Cost-final, 0), 10)
+				got := settle()
+				equal(t, "remaining is what the bill says", got == want || got == 6 && want > 6, true)
+				equal(t, "remaining after a copy", settle(), got)
+			})
+		}
+	})
 }
 
 func TestDebtStopsAtTheLargestCount(t *testing.T) {

@@ -71,15 +71,22 @@ func (e ticketEntry) append(raw []byte) []byte {
 	return append(raw, 0)
 }
 
-func appendTicketText(dst, raw []byte) []byte { return base64.RawURLEncoding.AppendEncode(dst, raw) }
+// ticketEncoding gives a ticket one spelling, as a bill is known by its text.
+var ticketEncoding = base64.RawURLEncoding.Strict()
+
+func appendTicketText(dst, raw []byte) []byte { return ticketEncoding.AppendEncode(dst, raw) }
 
 // maxTicketEntries is far above the limits that one request can have, and keeps a forged ticket cheap.
 const maxTicketEntries = 4096
 
 func parseTicketText(text string) ([]ticketEntry, error) {
-	raw, err := base64.RawURLEncoding.DecodeString(text)
-	count := len(raw) / ticketEntrySize
-	if err != nil || count == 0 || count > maxTicketEntries || raw[0] != ticketVersion || len(raw) != 1+count*ticketEntrySize {
+	count := ticketEncoding.DecodedLen(len(text)) / ticketEntrySize
+	size := 1 + count*ticketEntrySize
+	if count == 0 || count > maxTicketEntries || len(text) != ticketEncoding.EncodedLen(size) {
+		return nil, errBadTicket
+	}
+	raw, err := ticketEncoding.DecodeString(text)
+	if err != nil || len(raw) != size || raw[0] != ticketVersion { // decoding skips line breaks
 		return nil, errBadTicket
 	}
 	entries := make([]ticketEntry, 0, count)

@@ -2,7 +2,6 @@ package limiters_test
 
 import (
 	"encoding/base64"
-	"slices"
 	"testing"
 	"time"
 
@@ -133,6 +132,7 @@ func TestParseTicketRejectsMalformedText(t *testing.T) {
 		for name, ticket := range map[string]string{
 			"empty":             "",
 			"not base64":        "!" + good[1:],
+			"a line break":      good[:4] + "\n" + good[4:],
 			"no leases":         altered(good, func(raw []byte) []byte { return raw[:1] }),
 			"cut short":         altered(good, func(raw []byte) []byte { return raw[:len(raw)-1] }),
 			"another version":   altered(good, func(raw []byte) []byte { raw[0]++; return raw }),
@@ -155,17 +155,16 @@ func FuzzTicket(f *testing.F) {
 	other.Partition = limiters.ID{}
 	f.Add("")
 	f.Add(ticketOf([]limiters.Claim{guess}))
-	f.Add(ticketOf([]limiters.Claim{guess, other}))
+	two := ticketOf([]limiters.Claim{guess, other})
+	f.Add(two)
+	f.Add(two[:len(two)-1] + "B") // with a spare bit set
 	f.Fuzz(func(t *testing.T, ticket string) {
 		claims, err := limiters.ParseTicket(ticket)
 		if err != nil {
 			equal(t, "claims beside an error", len(claims), 0)
 			return
 		}
-		same := func(a, b limiters.Claim) bool {
-			return *a.Rule == *b.Rule && a.Partition == b.Partition && a.Receipt == b.Receipt
-		}
-		equal(t, "survives a round trip", slices.EqualFunc(claims, must(limiters.ParseTicket(ticketOf(claims))), same), true)
+		equal(t, "the ticket, written again", ticketOf(claims), ticket)
 
 		r := newRig(t, limiters.GateOptions{}, 0)
 		r.take(claim(slots, 0, 1), claim(timed, 0, 1))

@@ -1,8 +1,11 @@
 package valkey
 
 import (
+	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -123,5 +126,114 @@ func FuzzDecodeState(f *testing.F) {
 			limiters.Step(limiters.Refund, claims)
 			equal(t, "remaining is within the limit", 0 <= claims[0].Remaining && claims[0].Remaining <= 10, true)
 		}
+	})
+}
+
+// damageSite is a store whose one damaged counter is asked for in a batch, between two requests for a sound one.
+type damageSite struct {
+	*site
+	store *Store
+}
+
+func newDamageSite(t *testing.T) damageSite {
+	site := standaloneSite(t)
+	store, _ := site.openOnVirtualClock(countersSource)
+	// On the virtual clock no key expires.
+	t.Cleanup(func() {
+		keys := must(site.client.Do(context.Background(), site.client.B().Keys().Pattern(site.prefix+"*").Build()).AsStrSlice())
+		check(t, site.do("DEL", keys[0], keys[1:]...).Error())
+	})
+	return damageSite{site, store}
+}
+
+// take holds that a damaged counter fails its own request at most, and that the store goes on working.
+func (s damageSite) take(damaged limiters.Claim) *request {
+	sound := claim(perHour("sound", 99), "", 1)
+	before, r, after := take(sound), take(damaged), take(sound)
+	inOneBatch(s.store, before, r, after)
+	check(s.t, errors.Join(before.err, after.err))
+	equal(s.t, "the others are granted", before.granted && after.granted, true)
+	if r.err != nil {
+		equal(s.t, "the error", r.err, errUnreadable)
+	}
+	return r
+}
+
+// settle sends each of the operations that follow a charge, and holds that the script survives them.
+func (s damageSite) settle(charge limiters.Claim) {
+	charge.Charged = true
+	for _, op := range []limiters.Op{limiters.Renew, limiters.Refund, limiters.Force} {
+		if op != limiters.Force || !charge.Leased() {
+			_, _ = s.store.Do(s.t.Context(), op, []limiters.Claim{charge}) // a damaged counter may refuse
+		}
+	}
+	check(s.t, flush(s.store))
+	for cause, failures := range s.store.Failures() {
+		equal(s.t, fmt.Sprint("a failure for ", cause), failures > 0 && cause != CauseUnreadable, false)
+	}
+}
+
+// FuzzStoredValue gives the script any bytes as a timed counter. It must answer as the Go code does on the same bytes.
+func FuzzStoredValue(f *testing.F) {
+	for _, golden := range version1 {
+		f.Add([]byte(bytesOf(golden.value)), uint8(3))
+	}
+	const largest = " 20000000000000"
+	for _, value := range append(slices.Clone(damagedWithin), "", "01"+largest+past, "01"+largest+largest, "01"+two+past+one+largest+one, "01"+two+future+one+tooLarge+one) {
+		f.Add([]byte(bytesOf(value)), uint8(1))
+	}
+	f.Fuzz(func(t *testing.T, value []byte, cost uint8) {
+		s := newDamageSite(t)
+		for _, rule := range hourly(10) {
+			kind := rule.Shape().Kind
+			if kind == limiters.KindConcurrency {
+				continue
+			}
+			damaged := claim(rule.WithFinalCost(), "", int64(cost))
+			if cost%2 == 0 {
+				damaged.Rule = rule
+			}
+			check(t, s.do("SET", s.key(damaged), string(value)).Error())
+			got := s.take(damaged)
+			state, readable := decodeState(kind, string(value))
+			equal(t, "it is readable", got.err == nil, readable)
+			damaged.Receipt.Serial = state.Next
+			if readable {
+				want := []limiters.Claim{{Rule: damaged.Rule, Cost: damaged.Cost, State: state, Now: int64(farFuture)}}
+				equal(t, "granted", got.granted, limiters.Step(limiters.Take, want))
+				equal(t, "remaining, as it was saved", newCaller(t, s.store).remaining(damaged), want[0].Remaining)
+			}
+			s.settle(damaged)
+			if readable {
+				check(t, s.take(damaged).err)
+			}
+		}
+	})
+}
+
+// FuzzStoredLeases gives the script any total and any member in a set of leases.
+func FuzzStoredLeases(f *testing.F) {
+	lease := []byte(bytesOf("0102030405060708 1112131415161718" + two))
+	for _, ends := range []float64{-3, 0, 1, 9e15, math.Inf(1)} {
+		f.Add(-2.0, lease, ends)
+		f.Add(-float64(limiters.MaxCount), lease[1:], ends)
+	}
+	f.Fuzz(func(t *testing.T, total float64, member []byte, ends float64) {
+		if math.IsNaN(total) || math.IsNaN(ends) || string(member) == "v1" {
+			return
+		}
+		s, damaged := newDamageSite(t), claim(hourly(10)["Concurrency"], "", 1)
+		check(t, s.do("ZADD", s.key(damaged), fmt.Sprint(total), "v1", fmt.Sprint(ends), string(member)).Error())
+		got := s.take(damaged)
+		if got.err == nil {
+			used := int64(-total)
+			if ends <= float64(farFuture.Microseconds()) {
+				equal(t, "the size of a lease that expired", len(member), len(lease))
+				used -= (&numbers{rest: string(member[16:])}).next()
+			}
+			equal(t, "granted", got.granted, used < 10)
+			equal(t, "remaining", newCaller(t, s.store).remaining(damaged), max(9-used, 0))
+		}
+		s.settle(got.claims[0])
 	})
 }
