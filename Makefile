@@ -7,11 +7,13 @@ TOOLS := $(CURDIR)/.tools/bin
 PUSH :=
 TAG :=
 ARCH :=
+TIME := 20s
+ONLY :=
 
 export PATH := $(TOOLS):$(PATH)
 export KUBEBUILDER_ASSETS := $(TOOLS)
 
-.PHONY: help build image demo test test-unit test-e2e test-wire test-cluster failure-table bench lint generate verify clean
+.PHONY: help build image demo test test-unit test-e2e test-wire test-cluster fuzz failure-table bench lint generate verify clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -50,6 +52,14 @@ test-wire: ## Run what `headgate wire` prints through each gateway's tools and a
 
 test-cluster: ## Test the image and the chart on a one-node cluster; needs root and Linux
 	@hack/cluster/test.sh
+
+# Go fuzzes one target at a time. By default it may spend a minute on shrinking each input that it keeps.
+fuzz: ## Run each fuzz target for TIME=20s; ONLY=NAME picks some
+	@hack/tools.sh go valkey-server
+	@grep -rEo --include='*_test.go' --exclude-dir='.*' '^func Fuzz\w*$(ONLY)\w*' * | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(TIME)' -fuzzminimizetime 1s $(ARGS) || exit; \
+	done
 
 failure-table: ## Measure how the server gets through each failure of the shared store
 	@hack/tools.sh go valkey-server
