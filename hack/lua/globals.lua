@@ -9,6 +9,16 @@ ARGV = {}
 
 redis = {}
 
+---Valkey's version, a byte for each of its three numbers. Redis has none.
+---@type integer?
+redis.VALKEY_VERSION_NUM = nil
+
+---Reports whether the user may run a command, which must exist.
+---@param command string
+---@param ... string
+---@return boolean
+function redis.acl_check_cmd(command, ...) end
+
 ---Runs a command, and raises its error.
 ---@param command string
 ---@param ... string

@@ -3,6 +3,8 @@ base: lua51
 globals:
   KEYS: {any: true}
   ARGV: {any: true}
+  redis.VALKEY_VERSION_NUM: {property: read-only}
+  redis.acl_check_cmd: {args: [{type: string}, {type: "...", required: false}], must_use: true}
   redis.call: {args: [{type: string}, {type: "...", required: false}]}
   redis.pcall: {args: [{type: string}, {type: "...", required: false}]}
   struct.pack: {args: [{type: string}, {type: "..."}], must_use: true}

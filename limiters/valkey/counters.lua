@@ -26,6 +26,7 @@ local TICKS, TICKS_SIZE = ">BI7I7", 15
 local HEADER, HEADER_SIZE = ">BI7", 8
 local HOLD, HOLD_SIZE = ">I7I7", 14
 local LEASE_SIZE, LEASE_COST_AT = 23, 17
+local MOST_ARGUMENTS = 1024
 local LARGEST = 2 ^ 53
 local FARTHEST = 200 * 365 * 24 * 3600 * 1e6
 
@@ -323,6 +324,45 @@ local function expiry(time)
   return digits(ceil(min(time, now + FARTHEST) / 1000))
 end
 
+-- A command costs a script more than all its arithmetic for a counter. So where the store
+-- has MSETEX, the values that keep their expiry go in one, as does each run with the same new one.
+local has_msetex = #KEYS > 2 and (redis.VALKEY_VERSION_NUM or 0) >= 0x090100 and redis.acl_check_cmd("MSETEX", "1", KEYS[1], "")
+
+---@class Writes
+---@field size integer the keys and values in it
+---@field full number? when they expire, if that changes
+local kept, prolonged = { size = 0 }, { size = 0 } ---@type Writes, Writes
+
+---@param writes Writes
+local function flush(writes)
+  local size, last = writes.size, writes.size + 1
+  if size == 0 then
+    return
+  elseif writes.full then
+    writes[last], writes[last + 1], last = "PXAT", expiry(writes.full), last + 1
+  else
+    writes[last] = "KEEPTTL"
+  end
+  if size == 2 then
+    call("SET", unpack(writes, 1, last))
+  else
+    call("MSETEX", digits(size / 2), unpack(writes, 1, last))
+  end
+  writes.size = 0
+end
+
+---@param writes Writes
+---@param key string
+---@param value string
+---@param full number?
+local function write(writes, key, value, full)
+  if full ~= writes.full or not has_msetex or writes.size >= MOST_ARGUMENTS then
+    flush(writes)
+  end
+  local size = writes.size + 2
+  writes[size - 1], writes[size], writes.size, writes.full = key, value, size, full
+end
+
 ---@param k integer
 ---@param count number
 local function save_leases(k, count)
@@ -344,9 +384,9 @@ local function save(k, count)
   local value = sliding and pack(HEADER, VERSION, count) .. holds[k] or pack(TICKS, VERSION, count, due[k])
   if changes[k] == LIFETIME then
     local full = sliding and read(HOLD, holds[k], #holds[k] - HOLD_SIZE + 1) or due[k] + floor((count - 1) / rule.refill) * rule.tick
-    call("SET", KEYS[k], value, "PXAT", expiry(full))
+    write(prolonged, KEYS[k], value, full)
   else
-    call("SET", KEYS[k], value, "KEEPTTL")
+    write(kept, KEYS[k], value)
   end
 end
 
@@ -371,4 +411,6 @@ for k = 1, #KEYS do
     stored[k] = UNREADABLE
   end
 end
+flush(kept)
+flush(prolonged)
 return { now, verdicts, stored }
