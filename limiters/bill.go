@@ -53,7 +53,7 @@ func ParseBill(text string, rule func(key ID) *Rule) (Bill, error) {
 			bill.Claims = append(bill.Claims, c)
 		}
 	}
-	return bill, distinct(bill.Claims)
+	return bill, Distinct(bill.Claims)
 }
 
 // settledBills lets each bill through once. A copy comes from a second access log, so it

@@ -2,7 +2,6 @@ package limiters
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -65,8 +64,6 @@ const (
 	ReasonRetired   = "a rule that the request waited under is no longer in force"
 	ReasonClosed    = "the limiter was closed"
 )
-
-var errSameCounter = errors.New("limiters: two claims of a request are on the same counter")
 
 // sequence orders gates by creation, and waiters by arrival across gates.
 var sequence atomic.Uint64
@@ -177,21 +174,10 @@ func (g *Gate) begin(claims []Claim) error {
 	for i := range claims {
 		claims[i].Charged = false
 	}
-	if err := distinct(claims); err != nil {
+	if err := Distinct(claims); err != nil {
 		return err
 	}
 	return g.adopt(claims)
-}
-
-func distinct(claims []Claim) error {
-	for i := range claims {
-		for j := range i {
-			if claims[i].counter() == claims[j].counter() {
-				return errSameCounter
-			}
-		}
-	}
-	return nil
 }
 
 func (g *Gate) adopt(claims []Claim) error {

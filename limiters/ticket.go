@@ -47,7 +47,7 @@ func ParseTicket(ticket string) ([]Claim, error) {
 	for i, e := range entries {
 		claims[i] = e.claim(&Rule{id: e.rule, kind: KindConcurrency, span: e.timeout})
 	}
-	if err != nil || distinct(claims) != nil {
+	if err != nil || Distinct(claims) != nil {
 		return nil, errBadTicket
 	}
 	return claims, nil

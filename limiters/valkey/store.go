@@ -152,8 +152,8 @@ func (s *Store) Do(_ context.Context, op limiters.Op, claims []limiters.Claim) (
 		return err == nil, err
 	}
 	if op <= limiters.Peek {
-		if repeatsCounter(claims) {
-			return false, errors.New("valkey: two claims of a request are on the same counter")
+		if err := limiters.Distinct(claims); err != nil {
+			return false, err
 		}
 		s.awaitFirstConnection()
 	}
@@ -176,18 +176,6 @@ func supports(claims []limiters.Claim) error {
 		}
 	}
 	return nil
-}
-
-// repeatsCounter reports whether two claims are on one counter, which no call could decide.
-func repeatsCounter(claims []limiters.Claim) bool {
-	for i := range claims {
-		for j := range i {
-			if a, b := &claims[i], &claims[j]; a.Partition == b.Partition && a.Rule.Shape().ID == b.Rule.Shape().ID {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func spansPartitions(claims []limiters.Claim) bool {
