@@ -18,6 +18,8 @@ import (
 // settling is ample for the log entries and final costs that are on their way when a run ends.
 const settling = 300 * time.Millisecond
 
+const collections = "go_gc_duration_seconds_count"
+
 // A headgate is a server whose counts can be checked. Each row has its own, so that none inherits another's heap.
 type headgate struct {
 	*server
@@ -31,32 +33,34 @@ func headgateContender(name, binary string, m machine) contender {
 		name: name, role: ours,
 		takes: func(work row) bool { return work.spec != "" },
 		enter: func(ctx context.Context, r *rig.Rig, work row) (runner, error) {
-			script, err := work.script()
-			if err != nil {
-				return nil, err
-			}
-			h := &headgate{work: work, check: script.check}
-			running, err := h.start(ctx, r, m, binary, script.file)
-			if err != nil {
-				return nil, err
-			}
-			if err := h.wearIn(ctx); err != nil {
-				return nil, err
-			}
-			if work.first == nil {
-				work.first = used(1)
-			}
-			first, later := load.ExtAuthz(script.first, work.first), load.ExtAuthz(script.check, nil)
-			if work.envoy != nil {
-				first, later = load.Browser(), load.Browser()
-			}
-			if h.server, err = fill(ctx, running, work, first); err != nil {
-				return nil, err
-			}
-			h.load.API = later
-			return h, nil
+			h := &headgate{work: work}
+			return h, h.enter(ctx, r, m, binary)
 		},
 	}
+}
+
+func (h *headgate) enter(ctx context.Context, r *rig.Rig, m machine, binary string) error {
+	script, err := h.work.script()
+	if err != nil {
+		return err
+	}
+	running, err := h.start(ctx, r, m, binary, script.file)
+	if err != nil {
+		return err
+	}
+	atStart, err := h.metric(collections)
+	if err != nil {
+		return err
+	}
+	first, later := load.ExtAuthz(script.first, h.work.first), load.ExtAuthz(script.check, nil)
+	if h.work.envoy != nil {
+		first, later = load.Browser(), load.Browser()
+	}
+	if h.server, err = fill(ctx, running, h.work, first); err != nil {
+		return err
+	}
+	h.load.API, h.check = later, script.check
+	return h.wearIn(ctx, atStart)
 }
 
 func (h *headgate) start(ctx context.Context, r *rig.Rig, m machine, binary string, policies []byte) (running instance, err error) {
@@ -89,16 +93,18 @@ func (h *headgate) start(ctx context.Context, r *rig.Rig, m machine, binary stri
 
 // wearIn sends checks that name no policy until garbage has been collected. Before that each
 // allocation touches a new page, which triples the cost in a row that has few keys or is slow.
-func (h *headgate) wearIn(ctx context.Context) error {
-	const collections, step, maxSteps = "go_gc_duration_seconds_count", 100 * time.Millisecond, 20
-	idle := quickly(load.Load{Addr: h.process.GRPC, API: load.ExtAuthz(load.Check{}, nil), Keys: 1})
-	atStart, err := h.metric(collections)
-	for now, steps := atStart, 0; err == nil && now == atStart && steps < maxSteps; steps++ {
-		if _, err = idle.Sustain(ctx, step); err == nil {
-			now, err = h.metric(collections)
+func (h *headgate) wearIn(ctx context.Context, collectionsAtStart float64) error {
+	const step, maxSteps = 100 * time.Millisecond, 20
+	unlimited := quickly(load.Load{Addr: h.process.GRPC, API: load.ExtAuthz(load.Check{}, nil), Keys: 1})
+	for range maxSteps {
+		if now, err := h.metric(collections); err != nil || now > collectionsAtStart {
+			return err
+		}
+		if _, err := unlimited.Sustain(ctx, step); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // maxPartitions is the default, unless the row wants to reach the cap or would by accident.

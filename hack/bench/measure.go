@@ -116,6 +116,9 @@ func (m method) complete(r row) row {
 	if r.keys = m.keys; r.scale != nil {
 		r.keys = r.scale(m.keys)
 	}
+	if r.first == nil {
+		r.first = used(1)
+	}
 	r.inFlight, r.connections, r.cores = cmp.Or(r.inFlight, m.inFlight), cmp.Or(r.connections, connections), cmp.Or(r.cores, 1)
 	return r
 }

@@ -106,11 +106,12 @@ func onBothStores(rows []row) []row {
 	return both
 }
 
-// newSet gives rows the name of their set, and the base and targets of like if they have none.
+// newSet gives rows the set, base and length of like, and its targets if they have none.
 func newSet(like row, rows ...row) []row {
 	for i := range rows {
 		r := &rows[i]
-		r.set, r.base, r.brief = like.set, like.base, like.brief && r.connections == 0 // opening many takes time
+		r.set, r.base = like.set, like.base
+		r.brief = like.brief && r.connections == 0 // each round opens its connections, and many take time
 		if r.targets == nil {
 			r.targets = like.targets
 		}

@@ -34,11 +34,11 @@ func fill(ctx context.Context, running instance, work row, api load.API) (*serve
 	if err == nil {
 		err = checkVerdicts(result, load.Allowed)
 	}
-	if work.newKeys {
-		s.load.Keys = math.MaxInt32
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the first pass: %w", err)
+	}
+	if work.newKeys {
+		s.load.Keys = math.MaxInt32
 	}
 	return s, nil
 }

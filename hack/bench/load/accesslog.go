@@ -41,10 +41,15 @@ func openAccessLog(ctx context.Context, addr netip.AddrPort) (*accessLog, error)
 
 // report sends the final entry of the request that got this CheckResponse.
 func (l *accessLog) report(reply []byte) error {
-	metadata := message(17, entry("envoy.filters.http.ext_authz", findMessage(reply, 4), checkDuration)) // dynamic_metadata
 	var encoded emptypb.Empty
-	encoded.ProtoReflect().SetUnknown(message(2, message(1, message(1, commonBefore, metadata, commonAfter), exchange)))
+	encoded.ProtoReflect().SetUnknown(finalEntry(reply))
 	return l.stream.SendMsg(&encoded)
+}
+
+// finalEntry returns a StreamAccessLogsMessage with one entry.
+func finalEntry(reply []byte) []byte {
+	metadata := message(17, entry("envoy.filters.http.ext_authz", findMessage(reply, 4), checkDuration)) // dynamic_metadata
+	return message(2, message(1, message(1, commonBefore, metadata, commonAfter), exchange))
 }
 
 // finish returns once the server has read every entry.
