@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"headgate.dev/headgate/hack/bench/load"
 	"headgate.dev/headgate/test/rig"
@@ -158,8 +159,19 @@ var clusterRows = newSet(row{set: "traffic", base: &sharedPlain, brief: true, ta
 
 var envoyRows = newSet(row{set: "envoy", base: &bareEnvoy, targets: atMost(0)},
 	row{name: "envoy-all-headers", about: "one limit behind Envoy", spec: plain.spec, envoy: rig.FailClosed(), last: seenBefore},
-	row{name: "envoy-one-header", about: "the same, and Envoy sends only the key's header", spec: plain.spec, last: seenBefore, envoy: slices.Concat(rig.FailClosed(),
-		rig.Set(rig.ExtAuthzPath+"/allowed_headers", rig.Object{"patterns": []rig.Object{{"exact": "x-api-key"}}}))},
+	row{name: "envoy-few-headers", about: "the same, as wire --send-header x-api-key has it", spec: plain.spec, last: seenBefore,
+		envoy: slices.Concat(rig.FailClosed(), sendOnly("content-type", "x-api-key", "x-forwarded-for"))},
 	row{name: "envoy-lease", about: "a concurrency limit, with Envoy's own access log", spec: limit(byKey + inFlight), envoy: rig.FailClosed(), last: used(1),
 		counted: "headgate_leases_released_total"},
 )
+
+func sendOnly(headers ...string) rig.Edit {
+	patterns := make([]rig.Object, len(headers))
+	for i, name := range headers {
+		patterns[i] = rig.Object{"exact": name}
+	}
+	return slices.Concat(
+		rig.Set(rig.ExtAuthzPath+"/allowed_headers", rig.Object{"patterns": patterns}),
+		rig.Set(rig.ExtAuthzPath+"/grpc_service/initial_metadata", []rig.Object{{"key": "headgate-headers", "value": strings.Join(headers, ",")}}),
+	)
+}
