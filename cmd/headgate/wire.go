@@ -63,7 +63,7 @@ its settings on each route, an access log and two clusters.`,
   headgate wire envoy --backend 127.0.0.1:3000 >envoy.yaml
   envoy -c envoy.yaml
 
-  # Cheaper checks, with only the headers that policies read
+  # Smaller checks, with only the headers that policies read
   headgate wire envoy --send-header x-api-key,authorization
 
   # Two replicas, and a final cost that reads a response header

@@ -17,7 +17,7 @@ func defineHeaders(cmd *cobra.Command, headers *wire.Headers, rootNamespace stri
 	var paths []string
 	flags := cmd.Flags()
 	flags.StringSliceVar(&headers.Named, sendHeaderFlag, nil,
-		"send Headgate only the request headers of this `name`, to save Envoy's CPU; repeatable. A policy that reads another gets 500")
+		"send Headgate only the request headers of this `name`; repeatable. A policy that reads another gets 500")
 	flags.StringArrayVar(&paths, sendHeadersOfFlag, nil, "the same, for the headers that the policies in the file or folder `PATH` read; repeatable")
 	flags.StringVar(&rootNamespace, "root-namespace", rootNamespace, "with --"+sendHeadersOfFlag+", the `namespace` of global policies")
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
