@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	utilwait "k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -32,7 +31,7 @@ const (
 // cluster is the API server, and who this replica is there.
 type cluster struct {
 	host     string
-	client   kubernetes.Interface
+	client   *builtIn
 	policies rest.Interface
 	gateways rest.Interface
 	leases   coordinationclient.LeaseInterface
@@ -53,7 +52,7 @@ type identity struct {
 func newCluster(opts Options) (*cluster, error) {
 	config := rest.CopyConfig(opts.Config)
 	config.QPS = -1 // Few calls are made at a time, and the API server has its own flow control.
-	client, err := kubernetes.NewForConfig(config)
+	client, err := newBuiltIn(config)
 	if err != nil {
 		return nil, err
 	}

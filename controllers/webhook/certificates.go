@@ -21,7 +21,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	admissionapply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
-	"k8s.io/client-go/kubernetes"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
@@ -33,6 +32,12 @@ const (
 
 	bundleKey = "ca.crt"
 )
+
+// Client is as much of a clientset as the webhook needs.
+type Client interface {
+	CoreV1() coreclient.CoreV1Interface
+	AdmissionregistrationV1() admissionclient.AdmissionregistrationV1Interface
+}
 
 // certificates keeps one certificate for all replicas in a Secret, and has the API server trust it.
 // Every replica does this; of two that write at once, one gets a conflict and reads again.
@@ -47,7 +52,7 @@ type certificates struct {
 	current        atomic.Pointer[tls.Certificate]
 }
 
-func newCertificates(options Options, client kubernetes.Interface, namespace string) *certificates {
+func newCertificates(options Options, client Client, namespace string) *certificates {
 	return &certificates{
 		Options: options,
 		issuer: rotator.CertRotator{

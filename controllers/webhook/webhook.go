@@ -18,8 +18,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	"headgate.dev/headgate/internal/policy"
 )
 
@@ -51,7 +49,7 @@ type Server struct {
 }
 
 // New prepares a Server without contacting the API server.
-func New(options Options, client kubernetes.Interface, scope policy.Scope, log *slog.Logger) *Server {
+func New(options Options, client Client, scope policy.Scope, log *slog.Logger) *Server {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+path, newHandler(scope))
 	return &Server{listen: options.Listen, handler: mux, certificates: newCertificates(options, client, scope.RootNamespace), log: log, patience: setUpPatience}
