@@ -263,7 +263,7 @@ func TestOneOddValueSpoilsNoOtherMetadata(t *testing.T) {
 
 // logStream is an access log that ends after its messages.
 type logStream struct {
-	stream
+	*stream
 	messages [][]byte
 }
 
@@ -296,7 +296,7 @@ func FuzzLogStream(f *testing.F) {
 			sound[i] = embed(finalEntry(ticketKeyPrefix+string(c.Ticket)), logsEntry)
 		}
 		before := s.engine.Leases().Released.Load()
-		err := s.readAccessLogs(&logStream{stream{codec: newCodec()}, [][]byte{
+		err := s.readAccessLogs(&logStream{newStream(t, `{}`), [][]byte{
 			embed(slices.Concat(sound[0], embed(odd, logsEntry), sound[1]), messageHTTPLogs), odd, embed(sound[2], messageHTTPLogs),
 		}})
 		same(t, "the end of the stream", err, io.EOF)
