@@ -12,6 +12,7 @@ import (
 // selectPolicies finds the policies that apply. It reports false if an unknown name refuses the request.
 func (e *Engine) selectPolicies(c *Check) (ok bool) {
 	set := e.set.Load()
+	c.readings.budget = budget{}
 	c.policies = append(c.policies, set.global...)
 	c.trace.selected(c.policies, "global")
 	if len(set.byTarget) > 0 {
@@ -39,10 +40,11 @@ func (e *Engine) selectPolicies(c *Check) (ok bool) {
 	return ok || e.options.AllowUnknown
 }
 
-// selectAll adds the policies that do not apply already.
+// selectAll adds those of the policies, which are distinct, that do not apply already.
 func (c *Check) selectAll(policies []*Policy) {
+	earlier := c.policies
 	for _, p := range policies {
-		if !slices.Contains(c.policies, p) {
+		if !slices.Contains(earlier, p) {
 			c.policies = append(c.policies, p)
 		}
 	}
@@ -54,34 +56,53 @@ func (e *Engine) logUnknown(c *Check, name, cause string) {
 		return
 	}
 	e.unknownNames.Add(1)
-	if lease, _ := e.unknownLogs.Acquire(name, 1); lease.Granted() {
+	if e.mayLog(name) {
 		e.options.Log.Error("a route names an unknown policy", "policy", strings.Clone(name), "cause", cause,
 			"rootNamespace", e.options.RootNamespace, "refused", !e.options.AllowUnknown)
 	}
 }
 
+// mayLog reports whether it is time to log trouble with this name again.
+func (e *Engine) mayLog(name string) bool {
+	lease, _ := e.unknownLogs.Acquire(name, 1)
+	return lease.Granted()
+}
+
 // enter makes the check read its request as the policy does.
 func (c *Check) enter(p *Policy) {
+	c.payFrom(!slices.ContainsFunc(p.limits, func(l *limit) bool { return !l.shadow }))
+	if p.trustedProxies != nil && !c.overspent() {
+		c.spendOnHeader(c.Headers, "x-forwarded-for")
+	}
 	c.trust(cmp.Or(p.trustedProxies, c.engine.options.TrustedProxies))
 	c.believe(p.issuer)
 }
 
 // claim adds the policy's claims to c. It stops at a tier that refuses for a missing key, and returns it.
 func (p *Policy) claim(c *Check) (keyless *tier) {
+	if c.readings.budget.accounts[enforcedAccount].refused {
+		return nil
+	}
 	c.enter(p)
 	if c.trace == nil {
 		p.noteReached()
 		c.engine.watchForProxy(c, p)
 	}
-	c.trace.enterPolicy(c, p)
-	for i, exemption := range p.exempt {
-		if exemption.holds(c, c.trace.counts(p.counts)) {
-			c.trace.exempted(i)
-			return nil
-		}
+	if c.trace.enterPolicy(c, p); len(p.limits) == 0 { // the proxy sends too few headers for any
+		return nil
+	}
+	if i := p.limits[0].exemptions.first(c, c.trace.counts(p.counts)); i >= 0 && !c.overspent() {
+		c.trace.exempted(i)
+		return nil
 	}
 	for _, l := range p.limits {
-		if keyless := l.claim(c); keyless != nil {
+		if c.payFrom(l.shadow); c.account().refused {
+			continue
+		}
+		earlier := len(c.claims)
+		if keyless := l.claim(c); c.overspent() {
+			l.refuseUnread(c, len(c.claims) > earlier)
+		} else if keyless != nil {
 			return keyless
 		}
 	}
@@ -92,8 +113,8 @@ func (p *Policy) claim(c *Check) (keyless *tier) {
 func (l *limit) claim(c *Check) (keyless *tier) {
 	c.trace.enterLimit(l)
 	counts := c.trace.counts(l.counts)
-	if l.when != nil && !l.when.holds(c, counts) {
-		c.trace.skipped()
+	if mismatch := l.when.mismatch(c, counts); mismatch != "" {
+		c.trace.skipped(mismatch)
 		return nil
 	}
 	tier := l.tierFor(c, counts)
@@ -103,14 +124,20 @@ func (l *limit) claim(c *Check) (keyless *tier) {
 	}
 	partition, missing, unclear := c.partition(tier.by, counts)
 	switch {
+	case c.overspent():
 	case missing && l.ifMissing == v1alpha1.IfMissingDeny && l.shadow:
 		c.noteRefusal(tier, partition)
 	case missing && l.ifMissing == v1alpha1.IfMissingDeny:
 		return tier
 	case !missing || unclear || l.ifMissing != v1alpha1.IfMissingSkip:
-		c.claims = append(c.claims, limiters.Claim{Rule: tier.rule, Partition: partition, Cost: l.costOf(c, counts), Shadow: l.shadow})
-		c.tiers = append(c.tiers, tier)
-		c.trace.claim()
+		c.addClaim(tier, partition, l.costOf(c, counts))
 	}
 	return nil
+}
+
+func (c *Check) addClaim(t *tier, partition limiters.ID, cost int64) {
+	c.claims = append(c.claims, limiters.Claim{Rule: t.rule, Partition: partition, Cost: cost, Shadow: t.limit.shadow})
+	c.tiers = append(c.tiers, t)
+	c.spend(claimSteps)
+	c.trace.claim()
 }

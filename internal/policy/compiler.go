@@ -21,7 +21,7 @@ type compiler struct {
 	hasJWT bool
 	faults field.ErrorList
 
-	regexSize, expressions int // so far
+	regexSize, expressions, listItems int // so far
 }
 
 var namePattern = regexp.MustCompile(v1alpha1.NamePattern)

@@ -129,7 +129,7 @@ func TestRepeatingAValueCutsNoCost(t *testing.T) {
 	}{
 		{`request.query.expand != "" ? 50 : 1`, get("/?expand=a&expand=b"), 50},
 		{`int(request.headers.n)`, get("/", "n: 2,7,junk"), 7},
-		{`int(request.query.n)`, get("/?" + strings.Repeat("n=1&n=2&", maxReadings) + "n=9"), 9},
+		{`int(request.query.n)`, get("/?" + strings.Repeat("n=1&n=2&", 200) + "n=9&n=1"), 9},
 		{`size(request.headers.ids.split(","))`, get("/", "ids: a,a,a,a"), 4},
 	} {
 		f := newFixture(t, fmt.Sprintf("limits: [{name: l, costExpression: '%s', fixedWindow: {limit: 100, window: 1h}}]", tc.expression))

@@ -6,36 +6,33 @@ import (
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
-
-	"headgate.dev/headgate/api/v1alpha1"
 )
 
-// maxReadings bounds how often an expression is evaluated for one request.
-const maxReadings = 128
+// maxReadings ends the budget early, as a short request that repeats two names could otherwise use all of it.
+const maxReadings = 1024
 
 // results yields the expression's result for each reading of the request. A failure is
-// nil, and so is the last result if there are more readings than can be afforded.
+// nil, and so is the last result if the budget runs out.
 func (e *expression) results(c *Check, p purpose, joined bool) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
-		c.purpose, c.readings = p, readings{joined: joined}
-		var cost uint64
-		for range maxReadings {
-			result, details, err := e.program.Eval((*activation)(c))
-			if err != nil {
-				result = nil
-			}
-			if !yield(result) || !c.readings.next() {
-				return
-			}
-			if spent := details.ActualCost(); spent != nil {
-				cost += *spent
-			}
-			if cost > maxExpressionCost {
-				break
+		c.purpose, c.readings.joined, c.readings.forks = p, joined, c.readings.forks[:0]
+		for n := 1; yield(e.evaluate(c)) && !c.overspent() && c.readings.next(); n++ {
+			if n == maxReadings {
+				c.spend(maxSteps)
 			}
 		}
-		yield(nil)
 	}
+}
+
+func (e *expression) evaluate(c *Check) ref.Val {
+	if !c.spend(e.steps) {
+		return nil
+	}
+	result, _, err := e.program.Eval((*activation)(c))
+	if err != nil || c.overspent() {
+		return nil
+	}
+	return result
 }
 
 // holds needs any reading to hold for a limit, and otherwise all. A failure never widens access.
@@ -96,14 +93,13 @@ func asKey(result ref.Val) (string, bool) {
 }
 
 func asCost(result ref.Val) (int64, bool) {
-	const tooMuch = v1alpha1.MaxCount * 2
 	switch result := result.(type) {
 	case types.Int:
 		return int64(result), result >= 0
 	case types.Uint:
-		return int64(min(result, tooMuch)), true
+		return int64(min(result, unpayable)), true
 	case types.Double:
-		return int64(min(math.Ceil(float64(result)), tooMuch)), result >= 0
+		return int64(min(math.Ceil(float64(result)), unpayable)), result >= 0
 	}
 	return 0, false
 }

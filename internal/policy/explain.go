@@ -102,11 +102,10 @@ func (e *Engine) Explain(ctx context.Context, c *Check) (*Explanation, error) {
 // trace gathers an explanation. Its methods do nothing on nil, which is what a real request has.
 type trace struct {
 	Explanation
-	because  []string      // of each policy
-	claimed  []*LimitTrace // of each claim
-	mismatch string        // of the last match
-	limit    *LimitTrace
-	discard  Counts
+	because []string      // of each policy
+	claimed []*LimitTrace // of each claim
+	limit   *LimitTrace
+	discard Counts
 }
 
 // counts returns where the limit that is being decided counts.
@@ -150,28 +149,37 @@ func (t *trace) exempted(index int) {
 func (t *trace) enterLimit(l *limit) {
 	if t != nil {
 		p := t.Policies[len(t.Policies)-1]
-		t.limit, t.mismatch = &LimitTrace{Name: l.name, Shadow: l.shadow, limit: l}, ""
+		t.limit = &LimitTrace{Name: l.name, Shadow: l.shadow, limit: l}
 		p.Limits = append(p.Limits, t.limit)
 	}
 }
 
-// matched notes which field of a match does not hold, or "".
-func (t *trace) matched(mismatch string) {
+func (t *trace) skipped(mismatch string) {
 	if t != nil {
-		t.mismatch = mismatch
+		t.limit.Mismatch = mismatch
 	}
 }
 
-func (t *trace) skipped() {
-	if t != nil {
-		t.limit.Mismatch = t.mismatch
+// choseTier finds out why the overrides before it do not hold, as the index has passed most of them over.
+// A real request would not have, so that is neither counted nor paid for.
+func (t *trace) choseTier(c *Check, position int) {
+	if t == nil {
+		return
+	}
+	paid := *c.account()
+	tiers := t.limit.limit.tiers
+	for _, tier := range tiers[:position] {
+		t.limit.Overrides = append(t.limit.Overrides, OverrideTrace{tier.override, tier.when.mismatch(c, &t.discard)})
+	}
+	if *c.account() = paid; tiers[position].when != nil {
+		t.limit.Overrides = append(t.limit.Overrides, OverrideTrace{Name: tiers[position].override})
 	}
 }
 
-func (t *trace) triedOverride(name string) {
-	if t != nil {
-		t.limit.Overrides = append(t.limit.Overrides, OverrideTrace{name, t.mismatch})
-	}
+// unread drops what was made of a limit for which the budget ran out.
+func (t *trace) unread() {
+	*t.limit = LimitTrace{Name: t.limit.Name, Shadow: t.limit.Shadow, limit: t.limit.limit}
+	t.limit.counts.ExpressionErrors.Store(1)
 }
 
 func (t *trace) unlimited() {

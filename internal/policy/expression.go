@@ -18,12 +18,10 @@ import (
 	"headgate.dev/headgate/api/v1alpha1"
 )
 
-// maxExpressionCost ends an evaluation after about this many steps, or ten times as many bytes of text.
-const maxExpressionCost = 100_000
-
 // expression is a compiled CEL expression.
 type expression struct {
 	program cel.Program
+	steps   int // what each evaluation costs, besides what its meters take
 }
 
 // resultType is what an expression must give, and what it may read.
@@ -88,7 +86,7 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 	}
 	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
-		c.invalid(at, source, "%s", result.language.describe(issues))
+		c.invalid(at, source, "%s%s", result.language.describe(issues), expressionHint(source))
 		return nil
 	}
 	if got := checked.OutputType(); !got.IsExactType(cel.DynType) && !slices.ContainsFunc(result.types, func(t *cel.Type) bool { return t.IsExactType(got) }) {
@@ -101,15 +99,17 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 			break
 		}
 	}
-	if !c.affordsPatterns(at, checked) {
+	regexes, ok := c.patterns(at, checked)
+	if !ok {
 		return nil
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxExpressionCost))
+	meters := newMeterer(checked.NativeRep(), regexes)
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(meters.decorate))
 	if err != nil {
 		c.invalid(at, source, "%v", err)
 		return nil
 	}
-	return &expression{program}
+	return &expression{program, 2*nodeSteps + stepsOf(checked.NativeRep().Expr())}
 }
 
 // describe puts the compiler's complaints on one line.

@@ -3,6 +3,7 @@ package policy
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -38,6 +39,8 @@ func readCode(c *Check) any {
 	return types.Int(c.response.Code)
 }
 
+var responseChecks = sync.Pool{New: func() any { return &Check{} }}
+
 // Settle corrects what a request was charged to its final costs. The bill is a [Decision.Bill].
 // It returns before the store has them, so that a log's entries do not each wait for it in turn.
 func (e *Engine) Settle(ctx context.Context, text string, response *Response) error {
@@ -46,7 +49,12 @@ func (e *Engine) Settle(ctx context.Context, text string, response *Response) er
 	if err != nil {
 		return err
 	}
-	c := &Check{Request: Request{Headers: response.Headers, Metadata: response.Metadata}, response: response}
+	c := responseChecks.Get().(*Check)
+	defer func() {
+		*c = Check{}
+		responseChecks.Put(c)
+	}()
+	c.Headers, c.Metadata, c.response = response.Headers, response.Metadata, response
 	costs := make([]int64, len(bill.Claims))
 	for i, claim := range bill.Claims {
 		l := set.billed[claim.Rule.Key()].limit

@@ -85,26 +85,31 @@ func (c *compiler) claimKey(at *field.Path, name string) key {
 	}}
 }
 
-func (c *compiler) claims(at *field.Path, spec map[string][]string, p purpose) (conditions []condition) {
+func (c *compiler) claims(at *field.Path, spec map[string][]string, p purpose) (clauses []clause) {
 	c.needJWT(at)
 	for _, name := range c.items(at, slices.Sorted(maps.Keys(spec))) {
-		wanted := setOf(at.Key(name), c.items(at.Key(name), spec[name]), func(_ *field.Path, value string) string { return value })
-		conditions = append(conditions, func(c *Check) bool {
-			caller := c.findCaller()
-			if caller.unclear {
+		values := setOf(at.Key(name), c.items(at.Key(name), spec[name]), func(_ *field.Path, value string) string { return value })
+		wanted := listing{facet{byClaim, name}, values}
+		hasOne := wanted.condition()
+		clauses = append(clauses, clause{func(c *Check) bool {
+			if c.findCaller().unclear {
 				return p == forLimit
 			}
-			return slices.ContainsFunc(caller.claims.Values(name), wanted.has)
-		})
+			return hasOne(c)
+		}, wanted})
 	}
-	return conditions
+	return clauses
 }
 
-// believe says whose tokens count from now on.
+// believe says whose tokens count from now on. A token is checked once for a run of policies that believe the same.
 func (c *Check) believe(issuer *issuer) {
-	if c.caller.issuer != issuer {
+	if last := c.caller.issuer; issuer != nil && (last == nil || !last.sameAs(issuer)) {
 		c.caller = caller{issuer: issuer}
 	}
+}
+
+func (i *issuer) sameAs(other *issuer) bool {
+	return i.verifier == other.verifier && i.Issuer == other.Issuer && slices.Equal(i.Audiences, other.Audiences)
 }
 
 func (c *Check) findCaller() *caller {
@@ -112,12 +117,15 @@ func (c *Check) findCaller() *caller {
 	if found.known {
 		return found
 	}
+	c.spend(tokenSteps)
 	if found.known = true; found.issuer.byEnvoy {
 		metadata, err := c.decodedMetadata()
 		payloads, _ := metadata[jwtAuthnNamespace].(map[string]any)
 		found.claims, found.unclear = identity.FromEnvoy(found.issuer.Config, payloads), err != nil
 		return found
 	}
+	// The result is kept for limits that pay from the other account, so it is read even if this one is spent.
+	c.spendOnHeader(c.Headers, "authorization")
 	credentials, single := only(c.headerValues("authorization", nil))
 	if found.unclear = !single; single {
 		// A backend may forgive a tab or padding, so neither may hide a token from its limit.

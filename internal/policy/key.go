@@ -55,16 +55,20 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 		choice{"cel", spec.CEL != ""})
 	switch {
 	case spec.Header != "":
-		name := c.headerName(at.Child("header"), spec.Header)
-		return key{identity: "header:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.headerValues(name, nil)) }}
+		name := c.requestHeader(at.Child("header"), spec.Header)
+		return key{identity: "header:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.readHeader(name, nil)) }}
 	case spec.Query != "":
-		name := spec.Query
-		return key{identity: "query:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromQuery, name)) }}
+		name := strings.TrimSuffix(strings.TrimPrefix(spec.Query, "?"), "=") // as it is copied from a URL
+		return key{identity: "query:" + spec.Query, read: func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromQuery, name)) }}
 	case spec.Cookie != "":
 		return c.cookieKey(at.Child("cookie"), spec.Cookie)
 	case spec.PathSegment != nil:
 		n := int(optional(c, at.Child("pathSegment"), spec.PathSegment, 1, 1, math.MaxInt32))
-		return key{identity: fmt.Sprint("pathSegment:", n), read: func(c *Check, _ *Counts) (string, bool) { return segment(c.cleanPath().text, n), true }}
+		return key{identity: fmt.Sprint("pathSegment:", n), read: func(c *Check, _ *Counts) (string, bool) {
+			path := c.cleanPath().text
+			c.spend(len(path)/bytesPerStep + min(n, len(path)))
+			return segment(path, n), true
+		}}
 	case spec.ClientIP != nil:
 		return c.clientIPKey(at.Child("clientIP"), spec.ClientIP)
 	case spec.Principal != nil:
@@ -76,9 +80,13 @@ func (c *compiler) key(at *field.Path, spec *v1alpha1.Key) key {
 	}
 }
 
+const notInCookieNames = "=;, \t\r\n"
+
 func (c *compiler) cookieKey(at *field.Path, name string) key {
-	if strings.ContainsAny(name, "=;, \t\r\n") {
-		c.invalid(at, name, "a cookie's name has no spaces, commas, semicolons or equals signs")
+	if strings.ContainsAny(name, notInCookieNames) {
+		meant, _, _ := strings.Cut(strings.TrimSpace(name), "=")
+		c.invalid(at, name, "a cookie's name has no spaces, commas, semicolons or equals signs%s",
+			didYouMean(meant, meant != "" && !strings.ContainsAny(meant, notInCookieNames)))
 	}
 	return key{identity: "cookie:" + name, read: func(c *Check, _ *Counts) (string, bool) { return only(c.valuesFrom(fromCookies, name)) }}
 }
@@ -119,6 +127,7 @@ func (c *Check) partition(by []key, counts *Counts) (id limiters.ID, missing, un
 	for i := range by {
 		value, ok := by[i].read(c, counts)
 		missing, unclear = missing || ok && value == "", unclear || !ok
+		c.spend(len(value) / bytesPerStep)
 		c.tuple.add(value)
 		c.trace.keyPart(&by[i], value, ok)
 	}

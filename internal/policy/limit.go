@@ -21,7 +21,10 @@ type limit struct {
 	costExpression *expression
 	finalCost      *expression
 	// tiers has the overrides, in order, and last the limit's own algorithm.
-	tiers []tier
+	tiers     []tier
+	overrides *index
+	// exemptions is its policy's.
+	exemptions *index
 
 	denied, keyless *Answer
 	counts          *Counts
@@ -43,11 +46,11 @@ func (c *compiler) limits(at *field.Path, specs []v1alpha1.Limit, p *Policy, r r
 	if !c.fits(at, len(specs), v1alpha1.MaxLimits) {
 		return nil
 	}
-	names := map[string]bool{}
+	names, exemptions := map[string]bool{}, newIndex(p.exempt)
 	for i := range specs {
 		c.uniqueName(at.Index(i).Child("name"), specs[i].Name, names)
 		l := c.limit(at.Index(i), &specs[i], p)
-		l.denied, l.keyless = r.denial(l.name), keylessAnswer(l.name)
+		l.denied, l.keyless, l.exemptions = r.denial(l.name), keylessAnswer(l.name), exemptions
 		limits = append(limits, l)
 	}
 	return limits
@@ -101,6 +104,7 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 	if !c.fits(at, len(specs), v1alpha1.MaxOverrides) {
 		return nil
 	}
+	var matches []*match
 	names := map[string]bool{}
 	for i := range specs {
 		at, spec, own := at.Index(i), &specs[i], inherited
@@ -110,6 +114,7 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 			c.add(field.Required(at.Child("when"), "say which requests the override is for"))
 		} else {
 			when = c.match(at.Child("when"), spec.When, forOverride)
+			matches = append(matches, when)
 		}
 		if spec.By != nil {
 			own.by = c.keys(at.Child("by"), spec.By)
@@ -119,19 +124,18 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 		}
 		tiers = append(tiers, tier{l, spec.Name, when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
 	}
+	l.overrides = newIndex(matches)
 	return tiers
 }
 
 // tierFor returns the first override that matches, or else the limit's own tier.
 func (l *limit) tierFor(c *Check, counts *Counts) *tier {
-	last := len(l.tiers) - 1
-	for i := range last {
-		holds := l.tiers[i].when.holds(c, counts)
-		if c.trace.triedOverride(l.tiers[i].override); holds {
-			return &l.tiers[i]
-		}
+	i := l.overrides.first(c, counts)
+	if i < 0 {
+		i = len(l.tiers) - 1
 	}
-	return &l.tiers[last]
+	c.trace.choseTier(c, i)
+	return &l.tiers[i]
 }
 
 func (l *limit) costOf(c *Check, counts *Counts) int64 {

@@ -28,20 +28,29 @@ type match struct {
 	conditions []condition
 	fields     []string // of each condition
 	expression *expression
+	listings   []listing // for its index to pick from
 }
 
 type condition func(c *Check) bool
 
-func (m *match) holds(c *Check, counts *Counts) bool {
-	mismatch := m.mismatch(c, counts)
-	c.trace.matched(mismatch)
-	return mismatch == ""
+// clause is a condition, and the terms without which it cannot hold, if it has such.
+type clause struct {
+	holds   condition
+	listing listing
+}
+
+func listed(kind facetKind, terms stringSet) clause {
+	l := listing{facet{kind: kind}, terms}
+	return clause{l.condition(), l}
 }
 
 // mismatch returns the first field that does not hold, or "".
 func (m *match) mismatch(c *Check, counts *Counts) string {
+	if m == nil {
+		return ""
+	}
 	for i, holds := range m.conditions {
-		if !holds(c) {
+		if !c.spend(lookUpSteps) || !holds(c) {
 			return m.fields[i]
 		}
 	}
@@ -51,15 +60,18 @@ func (m *match) mismatch(c *Check, counts *Counts) string {
 	return ""
 }
 
-func (m *match) add(field string, conditions ...condition) {
-	for _, holds := range conditions {
-		m.conditions, m.fields = append(m.conditions, holds), append(m.fields, field)
+func (m *match) add(field string, clauses ...clause) {
+	for _, clause := range clauses {
+		m.conditions, m.fields = append(m.conditions, clause.holds), append(m.fields, field)
+		if m.purpose != forLimit && len(clause.listing.terms) > 0 {
+			m.listings = append(m.listings, clause.listing)
+		}
 	}
 }
 
 func (c *compiler) match(at *field.Path, spec *v1alpha1.Match, p purpose) *match {
 	m := &match{purpose: p, expression: c.expression(at.Child("cel"), spec.CEL, conditionResult)}
-	list := func(name string, items []string, compile func(*field.Path, []string, purpose) condition) {
+	list := func(name string, items []string, compile func(*field.Path, []string, purpose) clause) {
 		if items != nil {
 			m.add(name, compile(at.Child(name), c.items(at.Child(name), items), p))
 		}
@@ -92,7 +104,7 @@ func (c *compiler) items(at *field.Path, items []string) []string {
 	if len(items) == 0 {
 		c.add(field.Required(at, "an empty list would match nothing"))
 	}
-	if !c.fits(at, len(items), v1alpha1.MaxListItems) {
+	if !c.fits(at, len(items), v1alpha1.MaxListItems) || !c.affordsItems(at, len(items)) {
 		return nil
 	}
 	return items
@@ -107,90 +119,53 @@ func setOf(at *field.Path, items []string, clean func(*field.Path, string) strin
 	return set
 }
 
-func (c *compiler) methods(at *field.Path, items []string, _ purpose) condition {
-	methods := slices.Collect(maps.Keys(setOf(at, items, func(at *field.Path, method string) string {
-		if !httpguts.ValidHeaderFieldName(method) || method == "*" { // both are tokens
-			c.invalid(at, method, "must be one HTTP method, such as GET")
+func (c *compiler) methods(at *field.Path, items []string, _ purpose) clause {
+	return listed(byMethod, setOf(at, items, func(at *field.Path, method string) string {
+		if !httpguts.ValidHeaderFieldName(method) || strings.ContainsAny(method, "*|") { // both are tokens
+			c.invalid(at, method, "must be one HTTP method, such as GET%s", methodsHint(method))
 		}
 		return strings.ToUpper(method)
-	})))
-	return func(c *Check) bool {
-		return slices.ContainsFunc(methods, func(method string) bool { return strings.EqualFold(method, c.Method) })
-	}
+	}))
 }
 
 var hostPattern = regexp.MustCompile(`^((\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[[:xdigit:]:.]+\])(:\d+)?$`)
 
-func (c *compiler) hosts(at *field.Path, items []string, _ purpose) condition {
-	// A wildcard is kept as its suffix, with the dot.
-	hosts := setOf(at, items, func(at *field.Path, host string) string {
+func (c *compiler) hosts(at *field.Path, items []string, _ purpose) clause {
+	return listed(byHost, setOf(at, items, func(at *field.Path, host string) string {
 		if !hostPattern.MatchString(host) {
-			c.invalid(at, host, "must be a host such as example.com or *.example.com, in ASCII and without a scheme or path")
+			c.invalid(at, host, "must be a host such as example.com or *.example.com, in ASCII and without a scheme or path%s", hostHint(host))
 		}
 		return strings.TrimPrefix(normalizeHost(host), "*")
-	})
-	return func(c *Check) bool {
-		host := c.cleanHost()
-		for i := 1; i < len(host); i++ {
-			if host[i] == '.' && hosts.has(host[i:]) {
-				return true
-			}
-		}
-		return hosts.has(host)
-	}
+	}))
 }
 
 func (c *compiler) path(at *field.Path, path string) string {
 	switch {
 	case !strings.HasPrefix(path, "/"):
-		c.invalid(at, path, "must begin with /")
+		c.invalid(at, path, "must begin with /%s", pathHint(path))
 	case strings.ContainsAny(path, "?#"):
-		c.invalid(at, path, "a path is compared without its query; match on that with cel")
+		c.invalid(at, path, "a path is compared without its query, which cel can match on%s", pathHint(path))
 	case strings.HasSuffix(path, "*"):
 		c.invalid(at, path, "* is not a wildcard here; use pathPrefixes without it, pathRegex, or %%2A for a real asterisk")
 	}
 	return normalizePath(path)
 }
 
-func (p purpose) onPath(holds func(path string) bool) condition {
-	return func(c *Check) bool {
-		path := c.cleanPath()
-		return (p != forExemption || !path.climbed) && holds(path.text)
+func (p purpose) onPath(holds condition) condition {
+	if p != forExemption {
+		return holds
 	}
+	return func(c *Check) bool { return !c.cleanPath().climbed && holds(c) }
 }
 
-func (c *compiler) paths(at *field.Path, items []string, p purpose) condition {
-	return p.onPath(setOf(at, items, c.path).has)
+func (c *compiler) paths(at *field.Path, items []string, p purpose) clause {
+	paths := listed(byPath, setOf(at, items, c.path))
+	return clause{p.onPath(paths.holds), paths.listing}
 }
 
-func (c *compiler) pathPrefixes(at *field.Path, items []string, p purpose) condition {
-	prefixes, longest := setOf(at, items, c.path), 0
-	for prefix := range prefixes {
-		longest = max(longest, len(prefix))
-	}
-	everything := prefixes.has("/")
-	return p.onPath(func(path string) bool {
-		for end := 2; end <= min(len(path), longest); end++ {
-			if (end == len(path) || path[end] == '/') && prefixes.has(path[:end]) {
-				return true
-			}
-		}
-		return everything
-	})
-}
-
-func (c *compiler) pathRegex(at *field.Path, source string, p purpose) condition {
-	// It is parsed alone first, as a source such as "a)|(b" would otherwise undo the anchors.
-	if !c.short(at, source, v1alpha1.MaxRegexLength) || !c.affordsRegex(at, source) {
-		return nil
-	}
-	// With s, an encoded newline does not slip past ".*".
-	whole, err := regexp.Compile(`^(?s:` + source + `)$`)
-	if err != nil {
-		c.invalid(at, source, "%v", err)
-		return nil
-	}
-	return p.onPath(whole.MatchString)
+func (c *compiler) pathPrefixes(at *field.Path, items []string, p purpose) clause {
+	prefixes := listed(byPathPrefix, setOf(at, items, c.path))
+	return clause{p.onPath(prefixes.holds), prefixes.listing}
 }
 
 // accepts applies a test to a repeated header: for a limit any value will do, and otherwise all must.
@@ -203,57 +178,68 @@ func (p purpose) accepts(values []string, test func(string) bool) bool {
 	return len(values) > 0 && p != forLimit
 }
 
-func (c *compiler) headers(at *field.Path, spec map[string][]string, p purpose) (conditions []condition) {
+func (c *compiler) headers(at *field.Path, spec map[string][]string, p purpose) (clauses []clause) {
 	for _, spelt := range c.items(at, slices.Sorted(maps.Keys(spec))) {
 		at := at.Key(spelt)
-		name := c.headerName(at, spelt)
+		name := c.requestHeader(at, spelt)
 		wanted := setOf(at, c.items(at, spec[spelt]), func(_ *field.Path, value string) string {
 			if name == "host" {
 				return normalizeHost(value)
 			}
 			return strings.Trim(value, " \t")
 		})
-		conditions = append(conditions, func(c *Check) bool { return p.accepts(c.headerValues(name, wanted), wanted.has) })
+		holds := func(c *Check) bool { return p.accepts(c.readHeader(name, wanted), wanted.has) }
+		clauses = append(clauses, clause{holds, listing{facet{byHeader, name}, wanted}})
 	}
-	return conditions
+	return clauses
 }
 
 // An empty header counts as absent. Otherwise it would escape both a limit for those
 // who lack the header and one that is keyed by it.
 
-func (c *compiler) hasHeaders(at *field.Path, items []string, p purpose) condition {
-	return c.anyHeader(at, items, func(values []string) bool {
-		return p.accepts(values, func(value string) bool { return value != "" })
-	})
+func (c *compiler) hasHeaders(at *field.Path, items []string, p purpose) clause {
+	names := listing{facet{kind: byHeaderName}, setOf(at, items, c.requestHeader)}
+	list, lengths := slices.Sorted(maps.Keys(names.terms)), lengthsOf(names.terms)
+	return clause{func(c *Check) bool {
+		has := func(name string) bool {
+			return p.accepts(c.readHeader(name, nil), func(value string) bool { return value != "" })
+		}
+		if len(list) <= fewMatches {
+			return slices.ContainsFunc(list, has)
+		}
+		return names.facet.anyTerm(c, lengths, func(name string) bool { return names.terms.has(name) && has(name) })
+	}, names}
 }
 
-func (c *compiler) missingHeaders(at *field.Path, items []string, p purpose) condition {
-	return c.anyHeader(at, items, func(values []string) bool {
-		return len(values) == 0 || p.accepts(values, func(value string) bool { return value == "" })
-	})
+// missingHeaders stops at the first that is missing, so it tries no more names than the request has.
+func (c *compiler) missingHeaders(at *field.Path, items []string, p purpose) clause {
+	names := slices.Sorted(maps.Keys(setOf(at, items, c.requestHeader)))
+	return clause{holds: func(c *Check) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			values := c.readHeader(name, nil)
+			return len(values) == 0 || p.accepts(values, func(value string) bool { return value == "" })
+		})
+	}}
 }
 
-func (c *compiler) anyHeader(at *field.Path, items []string, test func(values []string) bool) condition {
-	names := slices.Collect(maps.Keys(setOf(at, items, c.headerName)))
-	return func(c *Check) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return test(c.headerValues(name, nil)) })
+func (c *compiler) clientIPs(at *field.Path, items []string, p purpose) clause {
+	addresses, networks := c.addresses(at, items), stringSet{}
+	if p != forLimit {
+		for _, network := range addresses.Prefixes() {
+			networks[string(appendBits(nil, network))] = struct{}{}
+		}
 	}
-}
-
-func (c *compiler) clientIPs(at *field.Path, items []string, p purpose) condition {
-	addresses := c.addresses(at, items)
-	return func(c *Check) bool {
+	return clause{func(c *Check) bool {
 		client := c.findClient()
 		return (p == forLimit || !client.isProxy) && addresses.Contains(client.ip)
-	}
+	}, listing{facet{kind: byNetwork}, networks}}
 }
 
-func (c *compiler) principals(at *field.Path, items []string, _ purpose) condition {
-	principals := setOf(at, items, func(at *field.Path, principal string) string {
+func (c *compiler) principals(at *field.Path, items []string, _ purpose) clause {
+	return listed(byPrincipal, setOf(at, items, func(at *field.Path, principal string) string {
 		if principal == "" {
 			c.add(field.Required(at, "an empty principal would match every peer without a certificate"))
 		}
 		return principal
-	})
-	return func(c *Check) bool { return principals.has(c.Principal) }
+	}))
 }

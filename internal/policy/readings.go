@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -25,6 +26,11 @@ type readings struct {
 	joined bool
 	// forks has the repeated names in the order in which the expression met them.
 	forks []fork
+	// operandSize is of the last value that a meter weighed.
+	operandSize int
+
+	// budget lasts from one expression to the next.
+	budget budget
 }
 
 type fork struct {
@@ -47,6 +53,7 @@ func (r *readings) next() bool {
 
 // read returns the name's value in the present reading, or "" if it has none.
 func (c *Check) read(from source, name string) string {
+	c.spend(len(c.readings.forks) + len(name))
 	for _, f := range c.readings.forks {
 		if f.source == from && f.name == name {
 			return f.values[0]
@@ -59,8 +66,7 @@ func (c *Check) read(from source, name string) string {
 	if value, ok := only(values); ok && (joined == "" || joined == value) {
 		return value
 	}
-	// Backends take the whole, the first or the last, so those come before the readings run out.
-	values = slices.Concat(values[len(values)-1:], values[:len(values)-1])
+	values = slices.Clone(values)
 	if joined != "" {
 		values = slices.Insert(values, 0, joined)
 	}
@@ -70,12 +76,17 @@ func (c *Check) read(from source, name string) string {
 
 func (c *Check) valuesFrom(from source, name string) []string {
 	if from == fromHeaders {
-		return c.headerValues(name, nil)
+		return c.readHeader(name, nil)
 	}
 	if from == fromTrailers {
+		c.spendOnHeader(c.response.Trailers, name)
 		return c.splitValues(c.response.Trailers, name, nil)
 	}
-	return c.valuesIn(c.fields(from), name)
+	fields := c.fields(from)
+	first := sort.Search(len(fields), func(i int) bool { return fields[i].Name >= name })
+	repeats := sort.Search(len(fields)-first, func(i int) bool { return fields[first+i].Name != name })
+	c.spend(lookUpSteps + repeats)
+	return c.valuesIn(fields[first:first+repeats], name)
 }
 
 func (c *Check) fields(from source) []Field {

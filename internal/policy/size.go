@@ -16,20 +16,25 @@ const (
 	// maxRegexSize is for a policy's regexes together, in characters once their repeats are written out.
 	maxRegexSize   = 50_000
 	maxExpressions = 1000
+	// maxItems is for the lists of all its matches.
+	maxItems = 1_000_000
 )
 
-// affordsRegex reports whether the pattern is valid and within what the policy has left.
-func (c *compiler) affordsRegex(at *field.Path, pattern string) bool {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
+// parseRegex returns nil unless the pattern is valid and within what the policy has left.
+func (c *compiler) parseRegex(at *field.Path, pattern string) *syntax.Regexp {
+	parsed, err := syntax.Parse(pattern, syntax.Perl|syntax.DotNL)
 	if err != nil {
 		c.invalid(at, pattern, "%v", err)
-		return false
+		return nil
 	}
 	before := c.regexSize
 	if c.regexSize += regexSize(parsed); before <= maxRegexSize && c.regexSize > maxRegexSize {
 		c.forbid(at, "with their repeats written out, a policy's regular expressions may have %d characters together", maxRegexSize)
 	}
-	return c.regexSize <= maxRegexSize
+	if c.regexSize > maxRegexSize {
+		return nil
+	}
+	return parsed
 }
 
 func regexSize(r *syntax.Regexp) int {
@@ -56,17 +61,31 @@ func (c *compiler) affordsExpression(at *field.Path) bool {
 	return c.expressions <= maxExpressions
 }
 
-// affordsPatterns checks the regexes in an expression. One that is not a literal would be compiled for each request.
-func (c *compiler) affordsPatterns(at *field.Path, checked *cel.Ast) bool {
+func (c *compiler) affordsItems(at *field.Path, items int) bool {
+	before := c.listItems
+	if c.listItems += items; before <= maxItems && c.listItems > maxItems {
+		c.forbid(at, "the lists in a policy's matches may have %d items together", maxItems)
+	}
+	return c.listItems <= maxItems
+}
+
+// patterns compiles the regexes in an expression. One that is not a literal would be compiled for each request.
+func (c *compiler) patterns(at *field.Path, checked *cel.Ast) (regexes map[string]*regex, ok bool) {
+	regexes = map[string]*regex{}
 	for _, call := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.FunctionMatcher(overloads.Matches)) {
 		args := call.AsCall().Args()
-		pattern, ok := args[len(args)-1].AsLiteral().(types.String)
+		literal, ok := args[len(args)-1].AsLiteral().(types.String)
 		if !ok {
 			c.forbid(at, "the pattern of matches() must be a string in quotes")
+			return nil, false
 		}
-		if !ok || !c.affordsRegex(at, string(pattern)) {
-			return false
+		pattern := string(literal)
+		if parsed := c.parseRegex(at, pattern); parsed != nil {
+			regexes[pattern] = c.regex(at, pattern, parsed)
+		}
+		if regexes[pattern] == nil {
+			return nil, false
 		}
 	}
-	return true
+	return regexes, true
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -27,7 +28,9 @@ func (c *compiler) targets(at *field.Path, refs []v1alpha1.TargetRef, namespace 
 		if ref.SectionName != "" {
 			c.objectName(at.Child("sectionName"), ref.SectionName, apivalidation.NameIsDNSSubdomain)
 		}
-		targets = append(targets, Target{ref.Kind, namespace, ref.Name, ref.SectionName})
+		if t := (Target{ref.Kind, namespace, ref.Name, ref.SectionName}); !slices.Contains(targets, t) {
+			targets = append(targets, t)
+		}
 	}
 	return targets
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -20,7 +21,7 @@ type variable struct {
 var textMap = cel.MapType(cel.StringType, cel.StringType)
 
 var requestVariables = map[string]variable{
-	"request.method":   {cel.StringType, func(c *Check) any { return types.String(c.Method) }},
+	"request.method":   {cel.StringType, func(c *Check) any { return types.String(c.cleanMethod()) }},
 	"request.host":     {cel.StringType, func(c *Check) any { return types.String(c.cleanHost()) }},
 	"request.path":     {cel.StringType, readPath},
 	"request.headers":  {textMap, func(c *Check) any { return repeatable{c, fromHeaders} }},
@@ -37,6 +38,9 @@ var requestVariables = map[string]variable{
 type activation Check
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	if name == checkVariable {
+		return (*Check)(a), true
+	}
 	variables := requestVariables
 	if a.response != nil {
 		variables = responseVariables
@@ -69,6 +73,7 @@ func readClientIP(c *Check) any {
 }
 
 func readContext(c *Check) any {
+	c.spend(len(c.Context) * nodeSteps)
 	context := make(map[string]string, len(c.Context))
 	for _, extension := range c.Context {
 		context[extension.Name] = extension.Value
@@ -133,22 +138,25 @@ func (r repeatable) Contains(key ref.Val) ref.Val {
 	return types.Bool(ok && len(r.check.valuesFrom(r.source, name)) > 0)
 }
 
-// names returns a map with the names that are present. It leaves their values to Find.
-func (r repeatable) names() traits.Mapper {
-	known := &r.check.names[r.source]
-	if *known == nil {
-		names := map[string]string{}
-		for _, field := range r.check.fields(r.source) {
-			names[field.Name] = ""
-		}
-		*known = types.NewStringStringMap(types.DefaultTypeAdapter, names)
+// names returns those that are present, in order, so that a key made from them is always the same.
+func (r repeatable) names() []string {
+	fields := r.check.fields(r.source)
+	if !r.check.spend(len(fields) * nodeSteps) {
+		return nil
 	}
-	return *known
+	names := make([]string, len(fields))
+	for i := range fields {
+		names[i] = fields[i].Name
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
-func (r repeatable) Iterator() traits.Iterator { return r.names().Iterator() }
+func (r repeatable) Iterator() traits.Iterator {
+	return types.NewStringList(types.DefaultTypeAdapter, r.names()).Iterator()
+}
 
-func (r repeatable) Size() ref.Val { return r.names().Size() }
+func (r repeatable) Size() ref.Val { return types.Int(len(r.names())) }
 
 func (r repeatable) Equal(other ref.Val) ref.Val {
 	if m, ok := other.(traits.Mapper); ok {
@@ -160,10 +168,13 @@ func (r repeatable) Equal(other ref.Val) ref.Val {
 }
 
 func (r repeatable) ConvertToType(to ref.Type) ref.Val {
-	if to == types.MapType {
+	switch to {
+	case types.MapType:
 		return r
+	case types.TypeType:
+		return types.MapType
 	}
-	return r.names().ConvertToType(to)
+	return types.NewErr("cannot convert a map to %v", to)
 }
 
 func (r repeatable) ConvertToNative(to reflect.Type) (any, error) {
