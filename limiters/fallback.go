@@ -35,15 +35,19 @@ func (r *Rule) share(n int64) *Rule {
 	share := *r
 	share.limit = (r.limit + n - 1) / n
 	if r.kind == KindTokenBucket {
+		// Rounding up alone would multiply a rate of one token a period by n, for as long as the outage lasts.
 		share.refill = (r.refill + n - 1) / n
+		slower := float64(share.refill*n) / float64(r.refill)
+		share.tick = max(r.tick, int64(min(float64(r.tick)*slower, float64(maxDuration))))
 	}
 	return &share
 }
 
 // Fallback is a [Store] that goes on deciding when another fails, as each rule's
 // [FailureMode] says. What it counts in memory starts unused and is not written
-// back, so an outage can admit about one extra limit. It is kept from one outage
-// to the next, so a store that fails again and again admits no more than that.
+// back, so an outage can admit about one extra limit as it begins, and one as it
+// ends if the store's permits have returned meanwhile. It is kept from one outage
+// to the next, so a store that fails again and again admits at most about double.
 type Fallback struct {
 	store    Store
 	local    *Memory
@@ -52,6 +56,7 @@ type Fallback struct {
 }
 
 // NewFallback wraps store. A share is the limit divided by what replicas returns, rounded up.
+// A bucket's shares together refill at its own rate.
 func NewFallback(store Store, local *Memory, replicas func() int) *Fallback {
 	return &Fallback{store: store, local: local, replicas: replicas}
 }

@@ -54,14 +54,24 @@ func TestAShareIsTheLimitOverTheReplicasRoundedUp(t *testing.T) {
 	}
 }
 
-func TestABucketsShareRefillsByItsShare(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		o := newOutage(t, 3).begin()
-		rule := limiters.MustRule("", limiters.TokenBucket{Limit: 30, TokensPerPeriod: 4, Period: second})
-		equal(t, "admitted", o.admitted(rule), 10)
-		pass(second)
-		equal(t, "admitted after a tick", o.admitted(rule), 2)
-	})
+func TestABucketsSharesTogetherRefillAtItsRate(t *testing.T) {
+	const periods = 60
+	for _, c := range []struct{ tokens, replicas int64 }{{1, 1}, {1, 3}, {1, 10}, {4, 3}, {6, 3}, {7, 2}} {
+		synctest.Test(t, func(t *testing.T) {
+			o := newOutage(t, int(c.replicas)).begin()
+			rule := limiters.MustRule("", limiters.TokenBucket{Limit: 300, TokensPerPeriod: c.tokens, Period: second})
+			equal(t, "admitted at once", o.admitted(rule), 300/c.replicas)
+			var refilled int64
+			for range periods {
+				pass(second)
+				refilled += o.admitted(rule)
+			}
+			// The last refill may be yet to come.
+			if most := periods * c.tokens / c.replicas; refilled > most || refilled < most-c.tokens+1 {
+				t.Errorf("with %+v, a share refilled by %d in %d periods, want %d", c, refilled, periods, most)
+			}
+		})
+	}
 }
 
 func TestAShareIsNotWrittenBackAndLastsIntoTheNextOutage(t *testing.T) {
