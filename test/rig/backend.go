@@ -18,6 +18,17 @@ type Order struct {
 	Hold    time.Duration // ends early if the client hangs up
 	Status  int
 	Headers map[string]string
+	Tally   string `json:",omitempty"` // the name of a Tally to count the request in
+}
+
+// A Tally counts requests at the backend.
+type Tally struct {
+	// Peak is the most that were in flight at once.
+	Total, InFlight, Peak int
+}
+
+func (t Tally) changed(change int) Tally {
+	return Tally{Total: t.Total + max(change, 0), InFlight: t.InFlight + change, Peak: max(t.Peak, t.InFlight+change)}
 }
 
 // A Backend is the service behind Envoy. It speaks HTTP/1.
@@ -26,8 +37,8 @@ type Backend struct {
 
 	server http.Server
 
-	mu             sync.Mutex
-	inFlight, peak int
+	mu      sync.Mutex
+	tallies map[string]Tally
 }
 
 // StartBackend starts a Backend in this process.
@@ -36,37 +47,33 @@ func (r *Rig) StartBackend() (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{Addr: listener.Addr().(*net.TCPAddr).AddrPort()}
+	b := &Backend{Addr: listener.Addr().(*net.TCPAddr).AddrPort(), tallies: map[string]Tally{}}
 	b.server.Handler = http.HandlerFunc(b.answer)
 	r.backends = append(r.backends, b)
 	go b.server.Serve(listener) //nolint:errcheck // it returns when the rig closes it
 	return b, nil
 }
 
-// InFlight returns how many requests the backend is working on.
-func (b *Backend) InFlight() int {
+// Tally counts the requests whose Order gave this name, or none if it is empty.
+func (b *Backend) Tally(name string) Tally {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.inFlight
+	return b.tallies[name]
 }
 
-// Peak returns the most requests that it has worked on at once.
-func (b *Backend) Peak() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.peak
-}
+// InFlight returns how many requests that name no tally the backend is working on.
+func (b *Backend) InFlight() int { return b.Tally("").InFlight }
 
-func (b *Backend) count(change int) {
+// Peak returns the most such requests that it has worked on at once.
+func (b *Backend) Peak() int { return b.Tally("").Peak }
+
+func (b *Backend) count(name string, change int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.inFlight += change
-	b.peak = max(b.peak, b.inFlight)
+	b.tallies[name] = b.tallies[name].changed(change)
 }
 
 func (b *Backend) answer(w http.ResponseWriter, r *http.Request) {
-	b.count(1)
-	defer b.count(-1)
 	var order Order
 	if encoded := r.Header.Get(orderHeader); encoded != "" {
 		if err := json.Unmarshal([]byte(encoded), &order); err != nil {
@@ -74,6 +81,8 @@ func (b *Backend) answer(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+	b.count(order.Tally, 1)
+	defer b.count(order.Tally, -1)
 	select {
 	case <-time.After(order.Hold):
 	case <-r.Context().Done():

@@ -1,5 +1,5 @@
-// Package rig runs Headgate, Envoy, Valkey and a backend on loopback, for the tests, the demo and
-// the benchmark. It starts real programs, and leaves none behind.
+// Package rig runs Headgate, Envoy, Valkey and a backend on loopback, for the tests, the demo, the
+// benchmark and the soak. It starts real programs, and leaves none behind.
 package rig
 
 import (
