@@ -13,7 +13,7 @@ ONLY :=
 export PATH := $(TOOLS):$(PATH)
 export KUBEBUILDER_ASSETS := $(TOOLS)
 
-.PHONY: help build image demo test test-unit test-e2e test-wire test-cluster fuzz failure-table bench lint generate verify clean
+.PHONY: help build image demo test test-unit test-e2e test-wire test-cluster fuzz failure-table bench soak lint generate verify clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -69,6 +69,11 @@ bench: build ## Measure CPU per decision; ARGS=-help lists the options
 	@hack/tools.sh envoy valkey-server
 	go build -o bin/bench ./hack/bench
 	@bin/bench $(ARGS)
+
+soak: build ## Abuse two replicas for 15 minutes and look for leaks; ARGS='-duration 90s' is shorter
+	@hack/tools.sh envoy valkey-server
+	go build -o bin/soak ./hack/soak
+	@bin/soak $(ARGS)
 
 lint: ## Check the Go, shell and Lua code
 	@hack/tools.sh go golangci-lint shellcheck selene lua-language-server
