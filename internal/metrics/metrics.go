@@ -26,7 +26,8 @@ var (
 	invalidPolicies  = describe("invalid_policies", "Policies, or policy files, whose latest version is not valid.")
 	nearLimit        = describe("near_limit_total", "Allowed requests that left their partition a fifth of the limit or less.", "policy", "limit")
 	queueDepth       = describe("queue_depth", "Requests that are waiting for a limit.", "policy", "limit")
-	unknownPolicies  = describe("unknown_policies_total", "Times that a request's route named an unknown policy, refused or not.")
+	unknownPolicies  = describe("unknown_policies_total", "Times that a request's route named an unknown policy, refused or not, or that a policy refused for an unsent header.")
+	unsentHeaders    = describe("unsent_headers_total", "Times that a policy read a header that Envoy does not send, in shadow mode too.")
 	untrustedProxy   = describe("untrusted_proxy", "1 while a policy counts a proxy's address in place of its clients'.", "policy")
 
 	leases         = describe("leases", "Permits that leases hold in this replica's memory.")
@@ -78,7 +79,7 @@ type collector Sources
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		checks, decisions, expressionErrors, partitions, dropped, waiters, policies, invalidPolicies,
-		nearLimit, queueDepth, unknownPolicies, untrustedProxy,
+		nearLimit, queueDepth, unknownPolicies, unsentHeaders, untrustedProxy,
 		leases, leasesExpired, leasesGranted, leasesReleased, leaseSeconds,
 		tokens, keyErrors, storeUp, storeErrors, storeFallbacks, storeReplicas,
 	} {
@@ -117,6 +118,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.gauge(queueDepth, q.Waiters, q.Policy, q.Limit)
 	}
 	out.count(unknownPolicies, c.Engine.UnknownNames())
+	out.count(unsentHeaders, c.Engine.UnsentHeaders())
 	out.count(dropped, c.Memory.Dropped())
 	out.gauge(partitions, c.Memory.Partitions())
 	out.gauge(waiters, c.Engine.Waiters())

@@ -59,6 +59,7 @@ type Engine struct {
 	proxyLog     rate.Sometimes
 	verdicts     [verdictCount]atomic.Uint64
 	unknownNames atomic.Uint64
+	unsent       atomic.Uint64
 	leases       LeaseFlow
 }
 

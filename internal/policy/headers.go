@@ -115,8 +115,11 @@ func (p *Policy) within(sent HeaderList) (_ *Policy, losesEnforced bool) {
 	return &rest, losesEnforced
 }
 
+// UnsentHeaders returns how often a policy has read a header that the proxy does not send, refused or not.
+func (e *Engine) UnsentHeaders() uint64 { return e.unsent.Load() }
+
 func (e *Engine) noteUnsent(p *Policy, sent HeaderList, refused bool) {
-	if refused {
+	if e.unsent.Add(1); refused {
 		e.unknownNames.Add(1)
 	}
 	// With the list in the key, one proxy's trouble does not hide another's.

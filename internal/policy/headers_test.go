@@ -156,8 +156,8 @@ func TestAnUnsentHeaderSkipsShadowLimitsAndNoOthers(t *testing.T) {
 	if c := f.expect(get("/"), Denied); c.ShadowDenial.Limit != "blind" {
 		t.Errorf("with all headers, the shadow denial is %+v", c.ShadowDenial)
 	}
-	if log := f.log.String(); !strings.Contains(log, "headers=b sent=a refused=false") || f.UnknownNames() != 0 {
-		t.Errorf("%d refusals were counted, and the log has %q", f.UnknownNames(), log)
+	if log := f.log.String(); !strings.Contains(log, "headers=b sent=a refused=false") || f.UnknownNames() != 0 || f.UnsentHeaders() != 2 {
+		t.Errorf("%d of %d were counted as refused, and the log has %q", f.UnknownNames(), f.UnsentHeaders(), log)
 	}
 
 	f.edit("{mode: Shadow, exempt: [{hasHeaders: [b]}], limits: [{name: l, " + refuseAll + "}]}")

@@ -23,7 +23,7 @@ groups:
     for: 3m
     labels: {severity: critical}
     annotations:
-      summary: A route names an unknown policy. Its requests get 500, or pass unlimited.
+      summary: A route names an unknown policy, or one that reads a header that Envoy does not send. Its requests get 500, or pass unlimited.
 
   - alert: HeadgateInvalidPolicy
     expr: max by (namespace, job) (headgate_invalid_policies{job="headgate"}) > 0

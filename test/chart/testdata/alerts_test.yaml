@@ -59,7 +59,7 @@ tests:
     exp_alerts:
     - exp_labels: {job: headgate, severity: critical}
       exp_annotations:
-        summary: A route names an unknown policy. Its requests get 500, or pass unlimited.
+        summary: A route names an unknown policy, or one that reads a header that Envoy does not send. Its requests get 500, or pass unlimited.
 
 - name: replicas see the same invalid policies
   interval: 1m
