@@ -59,6 +59,7 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 			grpc.NumStreamWorkers(streamWorkers),
 			experimental.BufferPool(buffers),
 			grpc.MaxRecvMsgSize(maxMessageSize),
+			grpc.MaxHeaderListSize(maxMessageSize), // gRPC means to lower its default
 			grpc.StaticStreamWindowSize(streamWindow),
 			grpc.StaticConnWindowSize(connectionWindow),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),

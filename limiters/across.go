@@ -22,7 +22,7 @@ func do(ctx context.Context, op Op, claims []Claim) (bool, error) {
 		return g.store.Do(ctx, op, claims)
 	}
 	for i := range claims {
-		if _, ok := claims[i].gate.store.(localStore); !ok {
+		if claims[i].gate.remote {
 			return doGateByGate(ctx, op, claims)
 		}
 	}
@@ -40,7 +40,7 @@ func doGateByGate(ctx context.Context, op Op, claims []Claim) (bool, error) {
 		defer func() {
 			for i := range part {
 				if q := g.existingQueue(part[i].counter()); q != nil {
-					go q.serve()
+					q.serveSoon()
 				}
 			}
 		}()

@@ -33,6 +33,7 @@ type GateOptions struct {
 type Gate struct {
 	store   Store
 	options GateOptions
+	remote  bool   // the store is not a [localStore]
 	rank    uint64 // gates are locked in this order
 
 	closed   atomic.Bool
@@ -73,7 +74,8 @@ func NewGate(store Store, options GateOptions) *Gate {
 	if options.Clock == nil {
 		options.Clock = realClock{}
 	}
-	g := &Gate{store: store, options: options, rank: sequence.Add(1)}
+	_, local := store.(localStore)
+	g := &Gate{store: store, options: options, remote: !local, rank: sequence.Add(1)}
 	switch store := store.(type) {
 	case *Memory:
 		store.awaited = g.awaited

@@ -2,11 +2,9 @@ package limiters
 
 import (
 	"container/list"
-	"maps"
 	"math"
-	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 )
 
 // newcomer is the arrival of a request that has not waited: later than all who do.
@@ -23,6 +21,8 @@ type queue struct {
 	// turn is held to join, leave or serve the queue, and so across calls to the store.
 	turn      sync.Mutex
 	stopTimer func() bool
+	servings  atomic.Uint64 // those that have ended
+	due       atomic.Bool   // one is about to begin
 
 	// These are written under turn and gate.mu together, and read under either.
 	order   Order
@@ -118,10 +118,11 @@ func (q *queue) head() *waiter {
 
 // join puts w in the queue, and reports whether there was room.
 func (q *queue) join(w *waiter) bool {
+	servings := q.servings.Load()
 	q.turn.Lock()
 	defer q.turn.Unlock()
-	// Permits may have returned a moment ago. Those whom they serve take no room.
-	if head := q.head(); head != nil && head.claim.Cost <= w.claim.Remaining {
+	// Permits may have returned a moment ago, and not been handed out yet. Those whom they serve take no room.
+	if head := q.head(); head != nil && head.claim.Cost <= w.claim.Remaining && q.servings.Load() == servings {
 		q.serveLocked()
 	}
 	before := q.head()
@@ -223,12 +224,6 @@ func (q *queue) leave(w *waiter) bool {
 	return true
 }
 
-func (q *queue) serve() {
-	q.turn.Lock()
-	defer q.turn.Unlock()
-	q.serveLocked()
-}
-
 // revise brings the queue in line with the gate's rules. Its own is rule, or nil if that is gone.
 func (q *queue) revise(rule *Rule) {
 	q.turn.Lock()
@@ -246,51 +241,4 @@ func (q *queue) revise(rule *Rule) {
 		}
 	}
 	q.serveLocked()
-}
-
-// serveLocked gives waiters their turn, and stops at the first that does not fit.
-func (q *queue) serveLocked() {
-	for w := q.head(); w != nil; w = q.head() {
-		verdict, err := w.try()
-		if verdict.Reason == ReasonLimited && w.claim.Refuses() && w.claim.canWait() {
-			q.wakeLocked(w.claim.wake)
-			return
-		}
-		q.removeLocked(w)
-		w.turn <- outcome{verdict: verdict, err: err}
-	}
-	q.wakeLocked(Never)
-}
-
-func (q *queue) wakeLocked(after time.Duration) {
-	if q.stopTimer != nil {
-		q.stopTimer()
-	}
-	if q.stopTimer = nil; after != Never {
-		q.stopTimer = q.gate.options.Clock.AfterFunc(after, q.serve)
-	}
-}
-
-func serveWaitersOf(claims []Claim) {
-	for i := range claims {
-		c := &claims[i]
-		if c.gate.waiters.Load() == 0 {
-			continue
-		}
-		if q := c.gate.existingQueue(c.counter()); q != nil {
-			q.serve()
-		}
-	}
-}
-
-func (g *Gate) serveAll() {
-	for _, q := range g.allQueues() {
-		q.serve()
-	}
-}
-
-func (g *Gate) allQueues() []*queue {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Collect(maps.Values(g.queues))
 }
