@@ -10,6 +10,8 @@ import (
 	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"headgate.dev/headgate/internal/policy"
@@ -40,6 +42,11 @@ const metadataNamespace = "envoy.filters.http.ext_authz"
 // accessLogs handles AccessLogService.StreamAccessLogs. Envoy never ends this
 // stream, even when told that the server is stopping, so the server must.
 func (s *Server) accessLogs(_ any, stream grpc.ServerStream) error {
+	defer s.inFlight.logStreams.Add(-1)
+	if s.inFlight.logStreams.Add(1) > maxLogStreams {
+		s.overloadLog.Do(func() { s.log.Error("refusing an access-log stream, as too many are open", "limit", maxLogStreams) })
+		return status.Error(codes.ResourceExhausted, "too many access-log streams are open")
+	}
 	ended := make(chan error, 1)
 	go func() { ended <- s.readAccessLogs(stream) }() // returning from the handler stops it
 	select {

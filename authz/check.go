@@ -37,10 +37,23 @@ func (c *call) recycle() {
 func (s *Server) check(_ any, stream grpc.ServerStream) error {
 	c := calls.Get().(*call)
 	defer c.recycle()
-	err := stream.RecvMsg(&c.message)
-	if err != nil {
+	defer s.inFlight.checks.Add(-1)
+	if s.inFlight.checks.Add(1) > maxChecks+int64(s.engine.Waiters()) {
+		return s.shed(stream, &c.check)
+	}
+	if err := stream.RecvMsg(&c.message); err != nil {
 		return err
 	}
+	if size := int64(c.message.Len()); size > largeCheck {
+		defer s.inFlight.largeBytes.Add(-size)
+		if s.inFlight.largeBytes.Add(size) > maxLargeBytes {
+			return s.shed(stream, &c.check)
+		}
+	}
+	return s.decide(stream, c)
+}
+
+func (s *Server) decide(stream grpc.ServerStream, c *call) (err error) {
 	ctx := stream.Context()
 	measured := s.instruments.begin(ctx)
 	if c.metadata, err = scanRequest(c.message.scan(), &c.check.Request); err != nil {
@@ -53,12 +66,16 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 	if err := s.engine.Decide(ctx, &c.check); err != nil {
 		return status.FromContextError(err).Err()
 	}
-	reply := newOutgoing()
-	reply.checkResponse(&c.check)
-	if err = stream.SendMsg(reply); err != nil {
+	if err = sendReply(stream, &c.check); err != nil {
 		if err := s.engine.Undo(context.WithoutCancel(ctx), &c.check); err != nil {
 			s.log.Warn("cannot refund a check that Envoy cancelled", "error", err)
 		}
 	}
 	return err
+}
+
+func sendReply(stream grpc.ServerStream, c *policy.Check) error {
+	reply := newOutgoing()
+	reply.checkResponse(c)
+	return stream.SendMsg(reply)
 }

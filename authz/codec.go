@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
-// buffers has sizes that fit a check, since gRPC clears the whole of a buffer for each.
-var buffers = mem.NewTieredBufferPool(1536, 2<<10, 4<<10, 16<<10, 32<<10, 1<<20)
+// buffers has sizes that fit a check, since gRPC clears the whole of a buffer for each, and a waiter holds its own.
+var buffers = mem.NewTieredBufferPool(1536, 2<<10, 4<<10, 16<<10, 32<<10, 64<<10, 128<<10, 256<<10, 512<<10, 1<<20)
 
 // codec passes this package's messages through as bytes, and leaves all others to gRPC's own codec.
 type codec struct{ encoding.CodecV2 }

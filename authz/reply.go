@@ -48,6 +48,7 @@ var grpcCodes = [len(policy.Verdicts)]codes.Code{
 	policy.MissingKey:    codes.InvalidArgument,
 	policy.UnknownPolicy: codes.Internal,
 	policy.StoreFailed:   codes.Unavailable,
+	policy.Overloaded:    codes.Unavailable,
 	policy.Cancelled:     codes.Canceled,
 }
 

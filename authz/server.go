@@ -39,6 +39,8 @@ type Server struct {
 	log         *slog.Logger
 	instruments Instruments
 	settleLog   rate.Sometimes
+	overloadLog rate.Sometimes
+	inFlight    inFlight
 	grpc        *grpc.Server
 	health      *health.Server
 	stopping    chan struct{}
@@ -51,9 +53,10 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 		log:         log,
 		instruments: instruments,
 		settleLog:   rate.Sometimes{Interval: 10 * time.Second},
+		overloadLog: rate.Sometimes{Interval: 10 * time.Second},
 		health:      health.NewServer(),
 		stopping:    make(chan struct{}),
-		// There is no limit on streams: Envoy's first burst comes before it could learn of one, and would fail.
+		// gRPC is given no limit on streams: Envoy's first burst comes before it could learn of one, and would fail.
 		grpc: grpc.NewServer(
 			grpc.ForceServerCodecV2(newCodec()),
 			grpc.NumStreamWorkers(streamWorkers),

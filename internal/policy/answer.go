@@ -40,7 +40,7 @@ type Answer struct {
 var (
 	unknownPolicyAnswer = problem(http.StatusInternalServerError, "The route names a rate limit policy that is not known.", "")
 	unsentHeaderAnswer  = problem(http.StatusInternalServerError, "A rate limit policy reads a header that the gateway does not pass to it.", "")
-	storeFailedAnswer   = problem(http.StatusServiceUnavailable, "The rate limit cannot be checked at the moment.", "")
+	uncheckedAnswer     = problem(http.StatusServiceUnavailable, "The rate limit cannot be checked at the moment.", "")
 )
 
 // problem returns an answer in the format of RFC 9457.

@@ -16,12 +16,13 @@ const (
 	MissingKey
 	UnknownPolicy // or one that reads a header that the proxy does not send
 	StoreFailed
+	Overloaded
 	Cancelled
 	verdictCount
 )
 
 // Verdicts has every verdict's name.
-var Verdicts = [verdictCount]string{"allowed", "denied", "missing_key", "unknown_policy", "store_failed", "cancelled"}
+var Verdicts = [verdictCount]string{"allowed", "denied", "missing_key", "unknown_policy", "store_failed", "overloaded", "cancelled"}
 
 // Decision is the outcome of a [Check].
 type Decision struct {
@@ -91,7 +92,7 @@ func (c *Check) conclude(granted bool) {
 
 // refuseUnchecked is the decision while the store fails, under a policy that denies then.
 func (c *Check) refuseUnchecked() {
-	c.Verdict, c.Answer, c.RetryAfter = StoreFailed, storeFailedAnswer, limiters.OutageRetryAfter
+	c.Verdict, c.Answer, c.RetryAfter = StoreFailed, uncheckedAnswer, limiters.OutageRetryAfter
 	for i, t := range c.tiers {
 		if claim := &c.claims[i]; claim.Refuses() {
 			c.Denial = t.denial(claim.Partition)

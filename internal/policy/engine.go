@@ -111,6 +111,12 @@ func (e *Engine) Decide(ctx context.Context, c *Check) error {
 	return err
 }
 
+// Shed is Decide for a request that the server has no room for. It refuses it unread.
+func (e *Engine) Shed(c *Check) {
+	c.Verdict, c.Answer, c.RetryAfter = Overloaded, uncheckedAnswer, limiters.OutageRetryAfter
+	e.verdicts[Overloaded].Add(1)
+}
+
 func (e *Engine) decide(ctx context.Context, c *Check) error {
 	c.engine = e
 	verdict, err := e.ask(ctx, c)
