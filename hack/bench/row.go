@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"headgate.dev/headgate/hack/bench/load"
 	"headgate.dev/headgate/test/rig"
@@ -46,6 +48,8 @@ type row struct {
 	newKeys bool
 	// logged sends each request's entry of the access log.
 	logged bool
+	// beat, unless it is 0, is the time between bursts of calls.
+	beat time.Duration
 	// These have defaults, which method.complete fills in.
 	keys, inFlight, connections, cores int
 
@@ -91,7 +95,8 @@ func seenBefore(_ int, b load.Balance) bool  { return b.Used > 1 }
 func (r row) onValkey() row {
 	r.name, r.shared = "shared-"+r.name, true
 	if r.base != nil {
-		r.base = &sharedPlain
+		base := r.base.onValkey()
+		r.base = &base
 	}
 	return r
 }
@@ -106,11 +111,11 @@ func onBothStores(rows []row) []row {
 	return both
 }
 
-// newSet gives rows the set, base and length of like, and its targets if they have none.
+// newSet gives rows the set and length of like, and its base and targets if they have none.
 func newSet(like row, rows ...row) []row {
 	for i := range rows {
 		r := &rows[i]
-		r.set, r.base = like.set, like.base
+		r.set, r.base = like.set, cmp.Or(r.base, like.base)
 		r.brief = like.brief && r.connections == 0 // each round opens its connections, and many take time
 		if r.targets == nil {
 			r.targets = like.targets
@@ -154,7 +159,7 @@ func heats(rows []row) (groups [][]row) {
 		switch {
 		case r.base == nil:
 			groups = append(groups, []row{r})
-		case i > 0 && rows[i-1].base == r.base && rows[i-1].set == r.set && len(groups[last]) <= maxHeat:
+		case i > 0 && rows[i-1].base != nil && rows[i-1].base.name == r.base.name && rows[i-1].set == r.set && len(groups[last]) <= maxHeat:
 			groups[last] = append(groups[last], r)
 		default:
 			base := *r.base

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"headgate.dev/headgate/hack/bench/load"
 	"headgate.dev/headgate/test/rig"
@@ -29,8 +30,10 @@ func when(match string) string   { return limit(`when: {` + match + `}, ` + byKe
 
 var (
 	plain       = row{name: "plain", spec: limit(byKey + daily), targets: atMost(0)}
-	sharedPlain = row{name: "shared-plain", spec: plain.spec, targets: plain.targets, shared: true}
-	bareEnvoy   = row{name: "envoy-no-filter", spec: plain.spec, targets: plain.targets, envoy: slices.Concat(
+	sharedPlain = plain.onValkey()
+	// paced is for the rows whose queues leave the server idle most of the time. Its cold caches would double or triple the cost of any check.
+	paced     = row{name: "paced", spec: plain.spec, targets: plain.targets, inFlight: 32, beat: 4 * time.Millisecond}
+	bareEnvoy = row{name: "envoy-no-filter", spec: plain.spec, targets: plain.targets, envoy: slices.Concat(
 		rig.Remove(rig.ManagerPath+"/http_filters/0"), rig.Remove(rig.ManagerPath+"/access_log"), rig.Remove(rig.ManagerPath+"/access_log_options"),
 		rig.Remove(rig.RoutesPath+"/0/typed_per_filter_config"))}
 
@@ -113,10 +116,6 @@ var featureRows = newSet(row{set: "features", base: &plain, brief: true, targets
 	row{name: "raw", about: "Envoy's raw headers", spec: plain.spec, check: load.Check{RawHeaders: true}},
 
 	row{name: "queue", about: "a queue in which nobody waits", spec: limit(byKey + daily + queued)},
-	row{name: "wait", about: "all wait, in one queue that lets 32 go every 4 ms", scale: exactly(1), counted: waited,
-		spec: limit(byKey + `tokenBucket: {limit: 32, tokensPerPeriod: 32, period: 4ms}` + queued)},
-	row{name: "wait-keys", about: "most wait, in 8 queues that each let 4 go every 4 ms", scale: exactly(8), counted: waited,
-		spec: limit(byKey + `tokenBucket: {limit: 4, tokensPerPeriod: 4, period: 4ms}` + queued)},
 	row{name: "wait-lease", about: "most wait, for one of 16 leases", scale: exactly(1), counted: waited, logged: true, last: used(1), targets: atMost(3),
 		spec: limit(byKey + `concurrency: {limit: 16, leaseTimeout: 1h}` + queued)},
 
@@ -125,6 +124,11 @@ var featureRows = newSet(row{set: "features", base: &plain, brief: true, targets
 		spec: limit(byKey + daily + `, finalCostExpression: 'response.code == 401 ? 1 : 0'`)},
 	row{name: "final-surplus", about: "a final cost from a response header", logged: true, last: settled, targets: atMost(3),
 		spec: limit(byKey + daily + `, finalCostExpression: 'int(response.headers["` + load.TokensHeader + `"])'`)},
+
+	row{name: "wait", about: "all wait, in one queue that lets 32 go every 4 ms", base: &paced, scale: exactly(1), counted: waited,
+		spec: limit(byKey + `tokenBucket: {limit: 32, tokensPerPeriod: 32, period: 4ms}` + queued)},
+	row{name: "wait-keys", about: "most wait, in 8 queues that each let 4 go every 4 ms", base: &paced, scale: exactly(8), counted: waited,
+		spec: limit(byKey + `tokenBucket: {limit: 4, tokensPerPeriod: 4, period: 4ms}` + queued)},
 )
 
 const principal = "spiffe://cluster.local/ns/shop/sa/"

@@ -24,7 +24,7 @@ type server struct {
 // fill sends each of the row's keys once, and returns the server with the same request ready for its rounds.
 func fill(ctx context.Context, running instance, work row, api load.API) (*server, error) {
 	s := &server{instance: running, want: load.Allowed, load: load.Load{
-		Addr: running.addr, API: api, Keys: work.keys, InFlight: work.inFlight, Connections: work.connections, AccessLog: work.logged,
+		Addr: running.addr, API: api, Keys: work.keys, InFlight: work.inFlight, Connections: work.connections, Beat: work.beat, AccessLog: work.logged,
 	}}
 	result, err := quickly(s.load).Fill(ctx)
 	if work.denied { // a peer that was running already may refuse even the first
@@ -45,7 +45,7 @@ func fill(ctx context.Context, running instance, work row, api load.API) (*serve
 
 // quickly returns the load for a pass that is not timed.
 func quickly(l load.Load) load.Load {
-	l.InFlight, l.Connections = 64, connections
+	l.InFlight, l.Connections, l.Beat = 64, connections, 0
 	return l
 }
 

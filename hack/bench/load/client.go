@@ -26,6 +26,7 @@ type client struct {
 	api      API
 	request  *request
 	inFlight int
+	beat     time.Duration
 	nextKey  func() (key int, ok bool)
 	log      *accessLog // nil if none is sent
 	result   Result
@@ -79,6 +80,12 @@ func (c *client) run() error {
 }
 
 func (c *client) refill() error {
+	if c.beat > 0 {
+		if len(c.calls) > 0 {
+			return c.writer.Flush()
+		}
+		time.Sleep(time.Until(time.Now().Truncate(c.beat).Add(c.beat)))
+	}
 	now := time.Now()
 	for len(c.calls) < c.inFlight && c.sendWindow >= len(c.request.body) {
 		key, ok := c.nextKey()

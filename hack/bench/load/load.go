@@ -26,6 +26,8 @@ type Load struct {
 	Keys        int
 	InFlight    int // over all connections
 	Connections int
+	// Beat, unless it is 0, sends the calls in bursts: all of them at the first beat after the last has ended.
+	Beat time.Duration
 	// AccessLog reports each request as ended as soon as its check is answered, as Envoy's access log would.
 	AccessLog bool
 }
@@ -82,7 +84,7 @@ func (l Load) drive(ctx context.Context, inFlight int, nextKey func() (int, bool
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	c := newClient(conn, l.API, inFlight, nextKey)
-	if l.AccessLog {
+	if c.beat = l.Beat; l.AccessLog {
 		if c.log, err = openAccessLog(ctx, l.Addr); err != nil {
 			return Result{}, err
 		}
