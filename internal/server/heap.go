@@ -8,19 +8,23 @@ import (
 	"runtime/metrics"
 )
 
-// minHeapRoom is the least garbage that may gather between collections. gRPC makes a few kilobytes
-// for each call, so with Go's default a small heap is collected often enough to set the 99th percentile.
-const minHeapRoom = 64 << 20
+// minHeapGoal is the least size at which the heap is collected. gRPC makes 5 kB of garbage for each
+// call, so at half this size more than one call in a hundred meets a collection.
+const minHeapGoal = 128 << 20
 
-// tuneCollector lets the heap grow by minHeapRoom or by half, whichever is more, until ctx ends.
+// tuneCollector lets the heap grow to minHeapGoal or by half, whichever is more, until ctx ends.
 // Go has no setting for that, so it is worked out after each collection. GOGC overrules it.
 func tuneCollector(ctx context.Context) {
 	if ctx.Err() != nil || os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	const smallestHeap = 4 << 20 // that Go reckons with
-	debug.SetGCPercent(int(max(50, 100*minHeapRoom/max(live[0].Value.Uint64(), smallestHeap))))
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(samples)
+	debug.SetGCPercent(gcPercent(int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64()+samples[2].Value.Uint64())))
 	runtime.AddCleanup(new([32]byte), tuneCollector, ctx)
+}
+
+// gcPercent allows for Go's rules: the percentage is of the roots too, and it scales a least goal of 4 MiB.
+func gcPercent(live, roots int64) int {
+	return int(max(50, 100*(minHeapGoal-live)/max(live+roots, 4<<20)))
 }
