@@ -56,7 +56,7 @@ func (s *served) expect(inForce, recompiled string, invalid int) {
 
 // rest polls until one more would end the wait for the writer of a file that expect has seen change.
 func (s *served) rest() {
-	for range restPolls - 2 {
+	for range restTime/pollInterval - 2 {
 		s.source.poll()
 	}
 }

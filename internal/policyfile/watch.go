@@ -16,8 +16,8 @@ const (
 	// intervalPerFile keeps the polling of thousands of files to a small share of a core.
 	intervalPerFile = 50 * time.Microsecond
 
-	// restPolls is how long a writer may pause before what it has not yet written counts as removed.
-	restPolls = int(3 * time.Second / pollInterval)
+	// restTime is how long a writer may pause before what it has not yet written counts as removed.
+	restTime = 3 * time.Second
 
 	// maxPostponements bounds how many polls one restless file can hold up the others.
 	maxPostponements = 2
@@ -117,7 +117,8 @@ func (w *watcher) refresh(path string, state fs.FileInfo, newCompiler func() *co
 	}
 	parsed := content.parse(newCompiler())
 	if earlier := w.files[path]; known && os.SameFile(last.state, state) {
-		parsed.unrested, parsed.cutShort = restPolls, parsed.midLine && (!earlier.midLine || earlier.cutShort)
+		parsed.unrested = max(int(restTime/w.interval()), 1)
+		parsed.cutShort = parsed.midLine && (!earlier.midLine || earlier.cutShort)
 	} else if known {
 		parsed.blank = false // A file that is put in another's place is whole, even if it is empty.
 	}
