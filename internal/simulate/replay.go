@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"context"
-	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -29,6 +28,7 @@ type replay struct {
 	idle, waiting []*request
 
 	seen    seen
+	trouble firstTrouble
 	proxies policy.ProxyCensus
 	late    int64 // requests that began before one that was replayed earlier
 }
@@ -47,7 +47,7 @@ func (r *replay) start(now time.Time) {
 	r.clock.nanos.Store(now.UnixNano())
 	r.store = limiters.NewMemory(limiters.MemoryOptions{MaxPartitions: r.options.MaxPartitions, Now: r.clock.now})
 	r.engine = policy.NewEngine(policy.Options{
-		Store: r.store, Clock: queueClock{r}, Log: slog.New(slog.DiscardHandler),
+		Store: r.store, Clock: queueClock{r}, Log: r.trouble.logger(),
 		RootNamespace: r.options.RootNamespace, TrustedProxies: r.options.TrustedProxies, MaxWaiters: r.options.MaxWaiters,
 	})
 	r.engine.Swap(r.options.Policies)

@@ -244,6 +244,18 @@ func TestAWarningNamesWhatOnlySeemsToBeThere(t *testing.T) {
 	}
 }
 
+func TestMoreLimitsThanOneRequestCanHaveAreWarnedOf(t *testing.T) {
+	const spec, next = "{limits: [{name: a, quota: {limit: 1}}]}", "\n---\napiVersion: headgate.dev/v1alpha1\nkind: RateLimitPolicy\nmetadata: {name: p%d}\nspec: "
+	var specs strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&specs, spec+next, i)
+	}
+	report := run(t, optionsFor(t, specs.String()+spec), line(0))
+	if got := strings.Join(report.Warnings, "\n"); report.Refused != 1 || !strings.Contains(got, "--policy") || !strings.Contains(got, "too many steps") {
+		t.Errorf("%d were refused, and the warnings are %q", report.Refused, got)
+	}
+}
+
 func TestLongLinesMakeShortBatches(t *testing.T) {
 	reader, err := accesslog.NewReader(strings.NewReader(strings.Repeat(line(0, "path", strings.Repeat("a", batchBytes/2)), 5)))
 	must(t, err)

@@ -105,6 +105,9 @@ func (r *replay) warnings(report *Report) []string {
 	if r.engine == nil {
 		return warnings
 	}
+	if r.trouble.line != "" {
+		warn("with every one of these policies on every request (--policy names fewer), the server would log: %s", r.trouble.line)
+	}
 	if r.late > 0 {
 		warn("%s came too far out of order to be replayed on time; raise --reorder, or sort the log", count(r.late, "request"))
 	}
