@@ -45,6 +45,10 @@ func BenchmarkDecide(b *testing.B) {
 	key := identitytest.NewKey(b, "k")
 	r := browser(key.Token(b, testIssuer, map[string]any{"sub": "ann", "plan": "gold", "roles": []any{"user", "t499"}}))
 	jwt := fmt.Sprintf("jwt: {issuer: %q, jwks: '%s'}", testIssuer, identitytest.JWKS(b, key))
+	metadata := map[string]any{jwtAuthnNamespace: map[string]any{"payload": map[string]any{
+		"iss": testIssuer, "aud": "shop", "exp": 2e9, "iat": 1e9, "sub": "ann", "plan": "gold", "roles": []any{"user", "t499"},
+	}}}
+	r.Metadata = func() (map[string]any, error) { return metadata, nil } // decoding it is the server's part
 	overrides := func(when string) string {
 		return "overrides: [" + series(500, "{name: o#, when: {"+when+"}, "+endless+"}") + "]"
 	}
@@ -57,6 +61,7 @@ func BenchmarkDecide(b *testing.B) {
 		{"key/clientIP", "by: [{clientIP: {}}]", "trustedProxies: [192.0.2.0/24]"},
 		{"key/principal", "by: [{principal: {}}]"},
 		{"key/jwtClaim", "by: [{jwtClaim: sub}]", jwt},
+		{"key/verifiedByEnvoy", "by: [{jwtClaim: sub}]", "jwt: {issuer: '" + testIssuer + "', verifiedByEnvoy: true}"},
 		{"key/cel", `by: [{cel: 'request.headers["x-tenant"].lowerAscii() + ":" + request.path.split("/")[2]'}]`},
 		{"match/lists", "when: {methods: [GET], hosts: ['*.example'], pathPrefixes: [/api], headers: {x-units: ['3']}, hasHeaders: [cookie], missingHeaders: [x], clientIPs: [192.0.2.0/24]}"},
 		{"match/longList", "when: {hasHeaders: [" + series(9999, "x-#") + ", x-units]}"},

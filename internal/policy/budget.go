@@ -16,7 +16,9 @@ const (
 	// claimSteps is for the store's work. It keeps a request's claims within what the shared store and a ticket can hold.
 	claimSteps = 2500
 	// tokenSteps is for hashing a token, or for copying the claims that Envoy has verified.
-	tokenSteps   = 2500
+	tokenSteps = 2500
+	// fieldSteps is for parsing and sorting a parameter or a cookie.
+	fieldSteps   = 30
 	lookUpSteps  = 3
 	bytesPerStep = 8 // of text that is hashed, compared or copied
 )
@@ -56,7 +58,7 @@ func (c *Check) overspent() bool { return c.account().steps > maxSteps }
 
 // spendOnHeader pays for finding a header and splitting it.
 func (c *Check) spendOnHeader(headers []Field, name string) bool {
-	steps := lookUpSteps + len(headers)/2
+	steps := lookUpSteps + len(headers)*2
 	for i := range headers {
 		if header := &headers[i]; header.Name == name {
 			steps += len(header.Value)/bytesPerStep + (1+strings.Count(header.Value, ","))*lookUpSteps

@@ -55,6 +55,23 @@ func TestARequestWithTooManyReadingsIsRefused(t *testing.T) {
 	f.expect(get("/?"+series(40, "&p=#&q=#&")), Denied)
 }
 
+func TestTooManyFieldsAreRefusedUnparsed(t *testing.T) {
+	fields := func(text string) string { return strings.Repeat(text, maxSteps/fieldSteps+1) }
+	for key, r := range map[string]Request{"query: k": get("/?" + fields("a&")), "cookie: k": get("/", "cookie: "+fields("a=;"))} {
+		f := newFixture(t, fmt.Sprintf("limits: [{name: l, by: [{%s}], ifMissing: Skip, %s}]", key, endless))
+		if c := f.expect(r, Denied); c.query.done || c.jar.done {
+			t.Errorf("%s: parsed them", key)
+		}
+	}
+}
+
+func TestAParameterMayBeNamedAsInAURL(t *testing.T) {
+	f := newFixture(t, "limits: [{name: l, by: [{query: '?k='}], "+endless+"}]")
+	if c := f.send(get("/?k=1")); c.claims[0].Partition != partitionOf("1") {
+		t.Error("the parameter was not found")
+	}
+}
+
 func TestShadowLimitsCannotSpendTheOthersSteps(t *testing.T) {
 	match := costlyMatches["search"]
 	f := newFixture(t, window(1))

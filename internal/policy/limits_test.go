@@ -41,6 +41,7 @@ func TestThePageOfLimitsHasTheCodesFigures(t *testing.T) {
 		"A limit that counts":            claimSteps,
 		"Taking the claims":              tokenSteps,
 		"A field of a match":             bytesPerStep,
+		"Each query parameter":           fieldSteps,
 		"An operator":                    nodeSteps,
 		"A value that a function takes":  nodeSteps,
 		"A function that takes a time z": timeZoneSteps,

@@ -92,13 +92,28 @@ func (c *Check) valuesFrom(from source, name string) []string {
 func (c *Check) fields(from source) []Field {
 	switch from {
 	case fromQuery:
+		if !c.query.done && !c.spend(strings.Count(c.Path, "&")*fieldSteps) {
+			return nil
+		}
 		return c.parameters()
 	case fromCookies:
+		if !c.jar.done && !c.spend(c.mostCookies()*fieldSteps) {
+			return nil
+		}
 		return c.cookies()
 	case fromTrailers:
 		return c.response.Trailers
 	}
 	return c.Headers
+}
+
+func (c *Check) mostCookies() (n int) {
+	for i := range c.Headers {
+		if c.Headers[i].Name == "cookie" {
+			n += strings.Count(c.Headers[i].Value, "=")
+		}
+	}
+	return n
 }
 
 func (c *Check) joinedHeader(name string) string {
