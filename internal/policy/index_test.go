@@ -64,7 +64,7 @@ func (d dice) request() Request {
 
 func TestAnIndexFindsTheFirstMatchThatHolds(t *testing.T) {
 	d := dice{rand.New(rand.NewPCG(1, 2))}
-	found := map[int]int{}
+	engine, found := &Engine{}, map[int]int{}
 	for range 50 {
 		var matches, overrides []string
 		for i := range 1 + d.IntN(24) {
@@ -74,7 +74,7 @@ func TestAnIndexFindsTheFirstMatchThatHolds(t *testing.T) {
 		p := compile(t, "api", fmt.Sprintf("{jwt: {issuer: i, verifiedByEnvoy: true}, trustedProxies: [10.0.0.0/8], exempt: [%s], "+
 			"limits: [{name: l, unlimited: {}, overrides: [%s]}]}", strings.Join(matches, ","), strings.Join(overrides, ",")))
 		for range 200 {
-			c := &Check{Request: d.request(), engine: &Engine{}}
+			c := &Check{Request: d.request(), engine: engine}
 			c.enter(p)
 			for _, x := range []*index{p.limits[0].exemptions, p.limits[0].overrides} {
 				want := slices.IndexFunc(x.matches, func(m *match) bool { return m.mismatch(c, p.counts) == "" })
