@@ -23,7 +23,7 @@ func manyHeaders(size int) Request {
 }
 
 // BenchmarkLargeRequests sends the requests that cost the most for their size, at the most that Envoy accepts by
-// default and at the most that it can be set to. A check is linear if its MB/s are about the same at both.
+// default and at the most that it can be set to. The MB/s must not fall with the size. They leap where the budget refuses.
 func BenchmarkLargeRequests(b *testing.B) {
 	const hosts = `[a.test, b.test, c.test, d.test, e.test, f.test, g.test, h.test, "*.i.test"]` // a smaller map hashes nothing
 	for _, bc := range []struct {
