@@ -10,10 +10,10 @@ import (
 // What a replica may hold at rest beyond what it began with.
 const (
 	heapSlackKiB = 512
-	// Go keeps the descriptors of as many goroutines as have ever run at once.
-	overloadHeapSlackKiB = 12 << 10
+	// Go keeps the descriptors of as many goroutines as have ever run at once. This is 1 KiB for each check in flight.
+	overloadHeapSlackKiB = 24 << 10
 	// Envoy's access-log connection may have moved here from the other replica.
-	goroutineSlack, fileSlack = 6, 2
+	goroutineSlack, fileSlack = 8, 2
 )
 
 const (

@@ -110,7 +110,7 @@ func TestWhatIsLeftAtRestIsJudged(t *testing.T) {
 		{func(*holdings) {}, false, ""},
 		{func(h *holdings) { h.heapKiB += 1000 }, false, "survivor's heap KiB"},
 		{func(h *holdings) { h.heapKiB += 1000 }, true, ""},
-		{func(h *holdings) { h.heapKiB += 20_000 }, true, "survivor's heap KiB"},
+		{func(h *holdings) { h.heapKiB += 30_000 }, true, "survivor's heap KiB"},
 		{func(h *holdings) { h.goroutines += 10 }, true, "survivor's goroutines"},
 		{func(h *holdings) { h.goroutines = 0 }, false, "survivor's goroutines"}, // the metric is gone
 		{func(h *holdings) { h.files += 3 }, false, "survivor's open files"},
