@@ -24,6 +24,14 @@ const (
 	waited = `headgate_queue_wait_seconds_count{verdict="allowed"}`
 )
 
+// paced is the plain case for a row whose queues leave the server idle most of the time. Each burst
+// pays for waking it and for its cold caches, which may be more than the checks themselves cost.
+func paced(calls int, beat time.Duration) *row {
+	r := plain
+	r.name, r.inFlight, r.beat = fmt.Sprint("bursts-of-", calls), calls, beat
+	return &r
+}
+
 func limit(fields string) string { return `limits: [{name: l, ` + fields + `}]` }
 func by(sources string) string   { return limit(`by: [` + sources + `], ` + daily) }
 func when(match string) string   { return limit(`when: {` + match + `}, ` + byKey + daily) }
@@ -31,9 +39,7 @@ func when(match string) string   { return limit(`when: {` + match + `}, ` + byKe
 var (
 	plain       = row{name: "plain", spec: limit(byKey + daily), targets: atMost(0)}
 	sharedPlain = plain.onValkey()
-	// paced is for the rows whose queues leave the server idle most of the time. Its cold caches would double or triple the cost of any check.
-	paced     = row{name: "paced", spec: plain.spec, targets: plain.targets, inFlight: 32, beat: 4 * time.Millisecond}
-	bareEnvoy = row{name: "envoy-no-filter", spec: plain.spec, targets: plain.targets, envoy: slices.Concat(
+	bareEnvoy   = row{name: "envoy-no-filter", spec: plain.spec, targets: plain.targets, envoy: slices.Concat(
 		rig.Remove(rig.ManagerPath+"/http_filters/0"), rig.Remove(rig.ManagerPath+"/access_log"), rig.Remove(rig.ManagerPath+"/access_log_options"),
 		rig.Remove(rig.RoutesPath+"/0/typed_per_filter_config"))}
 
@@ -125,9 +131,9 @@ var featureRows = newSet(row{set: "features", base: &plain, brief: true, targets
 	row{name: "final-surplus", about: "a final cost from a response header", logged: true, last: settled, targets: atMost(3),
 		spec: limit(byKey + daily + `, finalCostExpression: 'int(response.headers["` + load.TokensHeader + `"])'`)},
 
-	row{name: "wait", about: "all wait, in one queue that lets 32 go every 4 ms", base: &paced, scale: exactly(1), counted: waited,
+	row{name: "wait", about: "all wait, in one queue that lets 32 go every 4 ms", base: paced(32, 4*time.Millisecond), scale: exactly(1), counted: waited,
 		spec: limit(byKey + `tokenBucket: {limit: 32, tokensPerPeriod: 32, period: 4ms}` + queued)},
-	row{name: "wait-keys", about: "most wait, in 8 queues that each let 4 go every 4 ms", base: &paced, scale: exactly(8), counted: waited,
+	row{name: "wait-keys", about: "most wait, in 8 queues that each let 4 go every 4 ms", base: paced(8, time.Millisecond), scale: exactly(8), counted: waited,
 		spec: limit(byKey + `tokenBucket: {limit: 4, tokensPerPeriod: 4, period: 4ms}` + queued)},
 )
 
