@@ -33,11 +33,31 @@ func (e *Engine) selectPolicies(c *Check) (ok bool) {
 			e.logUnknown(c, name, "the route is in another namespace")
 			ok = false
 		default:
-			c.selectAll([]*Policy{p})
+			c.policies = append(c.policies, p)
 		}
 	}
+	c.policies = withoutRepeats(c.policies)
 	c.trace.selected(c.policies, "route")
 	return ok || e.options.AllowUnknown
+}
+
+// withoutRepeats keeps the first of each. A few policies take no allocation, and thousands no quadratic time.
+func withoutRepeats(policies []*Policy) []*Policy {
+	const few = 64
+	kept := policies[:0]
+	var seen map[*Policy]bool
+	if len(policies) > few {
+		seen = make(map[*Policy]bool, len(policies))
+	}
+	for _, p := range policies {
+		if seen[p] || seen == nil && slices.Contains(kept, p) {
+			continue
+		}
+		if kept = append(kept, p); seen != nil {
+			seen[p] = true
+		}
+	}
+	return kept
 }
 
 // selectAll adds those of the policies, which are distinct, that do not apply already.

@@ -18,19 +18,19 @@ func ClaimsMetadata(payload map[string]any) map[string]any {
 }
 
 // Refusals yields every limit that refused a request, or for one that passed, every shadow limit that would have.
-func (c *Check) Refusals() iter.Seq[Denial] {
-	return func(yield func(Denial) bool) {
+// With each comes the number of its claim, for [Check.KeyOf].
+func (c *Check) Refusals() iter.Seq2[Denial, int] {
+	return func(yield func(Denial, int) bool) {
 		first, shadow := c.Denial, c.Verdict == Allowed
 		if shadow {
 			first = c.ShadowDenial
 		}
-		// The first may have no claim, as when a key is missing.
-		if first.Policy == "" || !yield(first) {
+		if first.Policy == "" || !yield(first, c.claimOf(first)) {
 			return
 		}
 		for i, t := range c.tiers {
 			if claim := &c.claims[i]; !claim.Fits && !claim.Skipped && t.limit.shadow == shadow {
-				if denial := t.denial(claim.Partition); denial != first && !yield(denial) {
+				if denial := t.denial(claim.Partition); denial != first && !yield(denial, i) {
 					return
 				}
 			}
@@ -38,14 +38,22 @@ func (c *Check) Refusals() iter.Seq[Denial] {
 	}
 }
 
-// KeyOf returns the key that one of the [Check.Refusals] was for, as [Engine.Top] shows it.
-func (c *Check) KeyOf(d Denial) []KeyPart {
+// claimOf returns -1 for a denial that has no claim, as when a key is missing.
+func (c *Check) claimOf(d Denial) int {
 	for i, t := range c.tiers {
 		if t.denial(c.claims[i].Partition) == d {
-			entry := topEntry{tier: t, partition: d.Partition}
-			entry.show(c, t)
-			return entry.report().Key
+			return i
 		}
 	}
-	return nil
+	return -1
+}
+
+// KeyOf returns the key that one of the [Check.Refusals] was for, as [Engine.Top] shows it.
+func (c *Check) KeyOf(claim int) []KeyPart {
+	if claim < 0 {
+		return nil
+	}
+	entry := topEntry{tier: c.tiers[claim], partition: c.claims[claim].Partition}
+	entry.show(c, entry.tier)
+	return entry.report().Key
 }

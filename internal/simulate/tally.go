@@ -29,10 +29,10 @@ func (t *tally) add(r *request, waited time.Duration) {
 	if r.check.Verdict != policy.Allowed {
 		one = Counts{Refused: 1}
 	}
-	for denial := range r.check.Refusals() {
+	for denial, claim := range r.check.Refusals() {
 		one.ShadowRefused = one.Allowed
 		t.limit(denial, one.Allowed > 0).add(r.arrived)
-		t.partition(denial, one.Allowed > 0, &r.check).add(r.arrived)
+		t.partition(denial, one.Allowed > 0, &r.check, claim).add(r.arrived)
 	}
 	t.Counts.add(one)
 	t.Timeline.add(r.arrived, one)
@@ -67,7 +67,7 @@ func (t *tally) limit(d policy.Denial, shadow bool) *Refusals {
 	return found
 }
 
-func (t *tally) partition(d policy.Denial, shadow bool, c *policy.Check) *Partition {
+func (t *tally) partition(d policy.Denial, shadow bool, c *policy.Check, claim int) *Partition {
 	if found := t.partitions[d]; found != nil {
 		return found
 	}
@@ -75,7 +75,7 @@ func (t *tally) partition(d policy.Denial, shadow bool, c *policy.Check) *Partit
 		t.forgetHalf()
 	}
 	p := &Partition{Refusals: Refusals{Policy: d.Policy, Limit: d.Limit, Shadow: shadow}, ID: d.Partition.String(), Key: []KeyPart{}}
-	for _, part := range c.KeyOf(d) {
+	for _, part := range c.KeyOf(claim) {
 		p.Key = append(p.Key, KeyPart(part))
 	}
 	t.partitions[d] = p
