@@ -41,14 +41,19 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 	if s.inFlight.checks.Add(1) > maxChecks+int64(s.engine.Waiters()) {
 		return s.shed(stream, &c.check)
 	}
-	if err := stream.RecvMsg(&c.message); err != nil {
+	body := bodyOf(stream)
+	size, err := c.message.readSize(body)
+	if err != nil {
 		return err
 	}
-	if size := int64(c.message.Len()); size > largeCheck {
+	if size > largeCheck {
 		defer s.inFlight.largeBytes.Add(-size)
-		if s.inFlight.largeBytes.Add(size) > maxLargeBytes {
+		if s.inFlight.largeBytes.Add(size) > maxLargeBytes || size > maxMessageSize {
 			return s.shed(stream, &c.check)
 		}
+	}
+	if err := c.message.read(body, size); err != nil {
+		return err
 	}
 	return s.decide(stream, c)
 }

@@ -2,6 +2,7 @@ package authz
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"testing"
@@ -48,8 +49,21 @@ type stream struct {
 
 func newStream(t testing.TB, request string) *stream {
 	encoded := encode(t, parse(t, &authv3.CheckRequest{}, request))
-	return &stream{ctx: context.Background(), codec: newCodec(), request: mem.BufferSlice{mem.SliceBuffer(encoded)}}
+	message := mem.BufferSlice{mem.SliceBuffer(encoded)}
+	return &stream{ctx: grpc.NewContextWithServerTransportStream(context.Background(), transport{request: message}), codec: newCodec(), request: message}
 }
+
+type transport struct {
+	grpc.ServerTransportStream
+	request mem.BufferSlice
+}
+
+func (t transport) ReadMessageHeader(prefix []byte) error {
+	binary.BigEndian.PutUint32(prefix[1:], uint32(t.request.Len()))
+	return nil
+}
+
+func (t transport) Read(int) (mem.BufferSlice, error) { return t.request, nil }
 
 func (s *stream) Context() context.Context { return s.ctx }
 

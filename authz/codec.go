@@ -18,7 +18,7 @@ func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if m, ok := v.(*incoming); ok {
-		m.Buffer = data.MaterializeToBuffer(buffers)
+		m.keep(data)
 		return nil
 	}
 	return c.CodecV2.Unmarshal(data, v)
@@ -30,25 +30,6 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 		return m.slice[:], nil
 	}
 	return c.CodecV2.Marshal(v)
-}
-
-// incoming is a message that has not been decoded.
-type incoming struct {
-	mem.Buffer
-	malformed bool // kept here, as a scanner's own would be allocated
-}
-
-func (m *incoming) scan() scanner {
-	m.malformed = false
-	return scanner{rest: m.ReadOnlyData(), malformed: &m.malformed}
-}
-
-// free gives the bytes back to gRPC. Nothing may point into them afterwards.
-func (m *incoming) free() {
-	if m.Buffer != nil {
-		m.Free()
-		m.Buffer = nil
-	}
 }
 
 // outgoing is an encoded message. gRPC writes it some time after it was sent, and then

@@ -23,7 +23,7 @@ const enoughHeaders = "content-type,x-api-key,x-forwarded-for"
 func TestEachCheckIsHeldToItsOwnEnvoysList(t *testing.T) {
 	s, stream := newTestServer(t, withoutCEL["one limit"]), newStream(t, browserRequest)
 	for _, list := range []string{"content-type", "", enoughHeaders} {
-		stream.ctx = fromEnvoy(t.Context(), list)
+		stream.ctx = fromEnvoy(stream.ctx, list)
 		if err := s.check(nil, stream); err != nil {
 			t.Fatal(err)
 		}
@@ -37,7 +37,7 @@ func BenchmarkHeaderList(b *testing.B) {
 	for name, list := range map[string]string{"without": "", "with": enoughHeaders} {
 		b.Run(name, func(b *testing.B) {
 			s, stream := newTestServer(b, withoutCEL["one limit"]), newStream(b, browserRequest)
-			stream.ctx = fromEnvoy(b.Context(), list)
+			stream.ctx = fromEnvoy(stream.ctx, list)
 			b.ReportAllocs()
 			for b.Loop() {
 				if err := s.check(nil, stream); err != nil {

@@ -61,7 +61,7 @@ func TestChecksPastTheBoundsGet503UntilOthersEnd(t *testing.T) {
 					t.Fatalf("the reply is %v", &call.reply)
 				}
 			}
-			ctx, end := context.WithCancel(t.Context())
+			ctx, end := context.WithCancel(like.ctx)
 			var calls sync.WaitGroup
 			for range c.fitting {
 				call := &stalled{*like, make(chan struct{})}
@@ -83,5 +83,12 @@ func TestLogStreamsAreBounded(t *testing.T) {
 	s.inFlight.logStreams.Store(maxLogStreams)
 	if err := s.accessLogs(nil, newStream(t, "{}")); status.Code(err) != codes.ResourceExhausted || s.inFlight.logStreams.Load() != maxLogStreams {
 		t.Errorf("one more stream got %v, and %d are counted", err, s.inFlight.logStreams.Load())
+	}
+}
+
+func TestACheckPastTheLargestSizeGets503(t *testing.T) {
+	s, call := newTestServer(t, withoutCEL["one limit"]), &recorded{stream: newStream(t, requestOfAbout(maxMessageSize))}
+	if err := s.check(nil, call); err != nil || call.reply.GetDeniedResponse().GetStatus().GetCode() != http.StatusServiceUnavailable {
+		t.Errorf("the reply is %v (%v)", &call.reply, err)
 	}
 }

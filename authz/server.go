@@ -23,9 +23,9 @@ import (
 const (
 	// streamWorkers follows the calls in flight, not the cores. A worker keeps its grown stack.
 	streamWorkers = 128
-	// maxMessageSize is twice the most headers that Envoy can be set to accept. A check
-	// that failed for its size would pass unlimited where Envoy fails open.
-	maxMessageSize = 16 << 20
+	// maxMessageSize is above what the 8 MiB of headers that Envoy can be set to accept may come to:
+	// a path is sent twice, and a header of one byte takes five.
+	maxMessageSize = 64 << 20
 	// Windows of a fixed size spare Envoy the pings with which gRPC would size them.
 	streamWindow     = 1 << 20
 	connectionWindow = 16 << 20
@@ -62,7 +62,7 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 			grpc.NumStreamWorkers(streamWorkers),
 			experimental.BufferPool(buffers),
 			grpc.MaxRecvMsgSize(maxMessageSize),
-			grpc.MaxHeaderListSize(maxMessageSize), // gRPC means to lower its default
+			grpc.MaxHeaderListSize(maxMessageSize), // gRPC means to lower its default, and Envoy passes on a client's tracestate
 			grpc.StaticStreamWindowSize(streamWindow),
 			grpc.StaticConnWindowSize(connectionWindow),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),

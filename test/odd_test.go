@@ -82,7 +82,7 @@ func TestLargeAndOddRequestsAreLimited(t *testing.T) {
 		{"CONNECT, which has no path", "method", rig.Request{Method: http.MethodConnect, Path: "rig.test:443"}},
 		{"a method of its own", "method", rig.Request{Method: "BREW"}},
 		{"a whole URL", "path", rig.Request{Path: "http://rig.test/limited"}},
-		{"a long path", "path", rig.Request{Path: "/limited/" + strings.Repeat("a", nearlyAll/2)}},
+		{"the longest path, which is sent twice", "path", rig.Request{Path: "/limited/" + strings.Repeat("a", nearlyAll)}},
 		{"a path that climbs", "path", rig.Request{Path: strings.Repeat("/a", thousands) + strings.Repeat("/%2e.", 2*thousands) + "/%6Cimited"}},
 		{"broken escapes", "path", rig.Request{Path: "/limited/%/%zz%00%ff%"}},
 		{"an empty host", "path", rig.Request{Path: "/limited", Headers: http.Header{"Host": {""}}}},
@@ -125,7 +125,7 @@ func TestLargeAndOddLogEntriesLoseNoLease(t *testing.T) {
 	requests := []rig.Request{
 		{}, withHeader("User-Agent", oddBytes), withHeader("Note", oddBytes),
 		{}, withHeader("Referer", strings.Repeat("a", nearlyAll)),
-		{}, {Path: "/" + strings.Repeat("a", nearlyAll/2)},
+		{}, {Path: "/" + strings.Repeat("a", nearlyAll)},
 		{},
 	}
 	for _, request := range requests {
