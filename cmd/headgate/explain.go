@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -104,7 +103,7 @@ func (f *explainFlags) explainFiles(cmd *cobra.Command, request admin.Request) (
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	identities := identity.NewRegistry(nil, log)
 	defer identities.Close()
-	engine, err := f.loadEngine(identities, log)
+	engine, err := f.loadEngine(cmd, identities, log)
 	if err != nil {
 		return admin.Explanation{}, err
 	}
@@ -117,13 +116,10 @@ func (f *explainFlags) explainFiles(cmd *cobra.Command, request admin.Request) (
 	return admin.ExplainUnderAll(cmd.Context(), engine, request)
 }
 
-func (f *explainFlags) loadEngine(identities *identity.Registry, log *slog.Logger) (*policy.Engine, error) {
-	policies, err := policyfile.Load(f.paths, f.rootNamespace)
+func (f *explainFlags) loadEngine(cmd *cobra.Command, identities *identity.Registry, log *slog.Logger) (*policy.Engine, error) {
+	policies, err := loadPolicies(cmd, f.paths, f.rootNamespace)
 	if err != nil {
 		return nil, err
-	}
-	if len(policies) == 0 {
-		return nil, fmt.Errorf("found no RateLimitPolicy in %s", strings.Join(f.paths, ", "))
 	}
 	options := policy.Options{
 		Store: limiters.NewMemory(limiters.MemoryOptions{}), Identities: identities,

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"headgate.dev/headgate/internal/policyfile"
 	"headgate.dev/headgate/internal/wire"
 )
 
@@ -20,13 +19,11 @@ func defineHeaders(cmd *cobra.Command, headers *wire.Headers, rootNamespace stri
 		"send Headgate only the request headers of this `name`; repeatable. A policy that reads another gets 500")
 	flags.StringArrayVar(&paths, sendHeadersOfFlag, nil, "the same, for the headers that the policies in the file or folder `PATH` read; repeatable")
 	flags.StringVar(&rootNamespace, "root-namespace", rootNamespace, "with --"+sendHeadersOfFlag+", the `namespace` of global policies")
-	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if len(paths) == 0 {
 			return nil
 		}
-		if headers.ReadBy, err = policyfile.Load(paths, rootNamespace); err == nil && len(headers.ReadBy) == 0 {
-			return fmt.Errorf("--%s: found no RateLimitPolicy in %q", sendHeadersOfFlag, paths)
-		}
+		headers.ReadBy, err = loadPolicies(cmd, paths, rootNamespace)
 		return err
 	}
 }

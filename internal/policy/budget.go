@@ -41,12 +41,12 @@ const enforcedAccount, shadowAccount = 0, 1
 
 // payFrom says whose steps follow.
 func (c *Check) payFrom(shadow bool) {
-	if c.readings.budget.inUse = enforcedAccount; shadow {
-		c.readings.budget.inUse = shadowAccount
+	if c.budget.inUse = enforcedAccount; shadow {
+		c.budget.inUse = shadowAccount
 	}
 }
 
-func (c *Check) account() *account { return &c.readings.budget.accounts[c.readings.budget.inUse] }
+func (c *Check) account() *account { return &c.budget.accounts[c.budget.inUse] }
 
 // spend reports whether the request can afford the steps. Once it cannot, no result of reading it counts.
 func (c *Check) spend(steps int) bool {

@@ -4,8 +4,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/google/cel-go/common/types/traits"
-
 	"headgate.dev/headgate/limiters"
 )
 
@@ -51,10 +49,10 @@ type Check struct {
 	caller     caller
 	metadata   map[string]any
 	query, jar parsed
-	names      [sourceCount]traits.Mapper // for expressions that go through them
 
 	engine   *Engine
 	trace    *trace // nil, except in Explain
+	budget   budget
 	policies []*Policy
 	claims   []limiters.Claim
 	tiers    []*tier // of each claim
@@ -80,7 +78,7 @@ func (c *Check) Reset() {
 	c.path, c.host, c.client, c.caller, c.metadata = cleanedPath{}, "", client{}, caller{}, nil
 	c.values, c.text = emptied(c.values), emptied(c.text)
 	c.query, c.jar = parsed{fields: emptied(c.query.fields)}, parsed{fields: emptied(c.jar.fields)}
-	c.names, c.readings = [sourceCount]traits.Mapper{}, readings{}
+	c.readings = readings{}
 	c.tuple.reset()
 }
 

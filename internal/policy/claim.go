@@ -12,12 +12,13 @@ import (
 // selectPolicies finds the policies that apply. It reports false if an unknown name refuses the request.
 func (e *Engine) selectPolicies(c *Check) (ok bool) {
 	set := e.set.Load()
-	c.readings.budget = budget{}
+	c.budget = budget{}
 	c.policies = append(c.policies, set.global...)
 	c.trace.selected(c.policies, "global")
 	if len(set.byTarget) > 0 {
 		c.selectTargeting(set, c.gateway())
 		c.selectTargeting(set, c.Route)
+		c.policies = withoutRepeats(c.policies)
 		c.trace.selected(c.policies, "targetRefs")
 	}
 	ok = true
@@ -60,16 +61,6 @@ func withoutRepeats(policies []*Policy) []*Policy {
 	return kept
 }
 
-// selectAll adds those of the policies, which are distinct, that do not apply already.
-func (c *Check) selectAll(policies []*Policy) {
-	earlier := c.policies
-	for _, p := range policies {
-		if !slices.Contains(earlier, p) {
-			c.policies = append(c.policies, p)
-		}
-	}
-}
-
 func (e *Engine) logUnknown(c *Check, name, cause string) {
 	if c.trace != nil {
 		c.trace.unknown(name)
@@ -84,7 +75,7 @@ func (e *Engine) logUnknown(c *Check, name, cause string) {
 
 // mayLog reports whether it is time to log trouble with this name again.
 func (e *Engine) mayLog(name string) bool {
-	lease, _ := e.unknownLogs.Acquire(name, 1)
+	lease, _ := e.troubleLogs.Acquire(name, 1)
 	return lease.Granted()
 }
 
@@ -100,7 +91,7 @@ func (c *Check) enter(p *Policy) {
 
 // claim adds the policy's claims to c. It stops at a tier that refuses for a missing key, and returns it.
 func (p *Policy) claim(c *Check) (keyless *tier) {
-	if c.readings.budget.accounts[enforcedAccount].refused {
+	if c.budget.accounts[enforcedAccount].refused {
 		return nil
 	}
 	c.enter(p)
@@ -108,10 +99,8 @@ func (p *Policy) claim(c *Check) (keyless *tier) {
 		p.noteReached()
 		c.engine.watchForProxy(c, p)
 	}
-	if c.trace.enterPolicy(c, p); len(p.limits) == 0 { // the proxy sends too few headers for any
-		return nil
-	}
-	if i := p.limits[0].exemptions.first(c, c.trace.counts(p.counts)); i >= 0 && !c.overspent() {
+	c.trace.enterPolicy(c, p)
+	if i := p.exemptions.first(c, c.trace.counts(p.counts)); i >= 0 && !c.overspent() {
 		c.trace.exempted(i)
 		return nil
 	}

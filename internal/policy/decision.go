@@ -136,8 +136,9 @@ func (c *Check) noteRefusal(t *tier, partition limiters.ID) {
 	}
 	if c.trace == nil {
 		count.Add(1)
-		c.engine.top.note(c, t, partition)
-		c.engine.logRefusal(t, partition)
+		now := time.Since(c.engine.began)
+		c.engine.top.note(c, t, partition, now)
+		c.engine.logRefusal(t, partition, now)
 	}
 }
 

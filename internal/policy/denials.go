@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"headgate.dev/headgate/limiters"
 )
 
@@ -16,32 +14,22 @@ const (
 	maxDenialLogs = 20
 )
 
-// denialLog logs a sample of the refusals.
-type denialLog struct {
-	began  time.Time
-	budget *rate.Limiter
-}
-
-func newDenialLog() denialLog {
-	return denialLog{began: time.Now(), budget: rate.NewLimiter(maxDenialLogs, maxDenialLogs)}
-}
-
 // denialSample is where one limit stands in the log.
 type denialSample struct {
-	due     atomic.Int64 // since the log began
+	due     atomic.Int64 // since the engine began
 	covered atomic.Int64 // the refusals up to its last line
 }
 
-// takeTurn costs a flood one clock read and one load for each refusal.
-func (d *denialLog) takeTurn(sample *denialSample) bool {
-	now, due := time.Since(d.began), sample.due.Load()
-	return int64(now) >= due && sample.due.CompareAndSwap(due, int64(now+denialLogInterval)) && d.budget.Allow()
+// takeTurn costs a flood one load for each refusal.
+func (s *denialSample) takeTurn(now time.Duration) bool {
+	due := s.due.Load()
+	return int64(now) >= due && s.due.CompareAndSwap(due, int64(now+denialLogInterval))
 }
 
 // logRefusal may log a refusal that has been counted.
-func (e *Engine) logRefusal(t *tier, partition limiters.ID) {
+func (e *Engine) logRefusal(t *tier, partition limiters.ID, now time.Duration) {
 	l := t.limit
-	if !e.options.Live || !e.denials.takeTurn(&l.counts.logged) {
+	if !e.options.Live || !l.counts.logged.takeTurn(now) || !e.denialLogs.Allow() {
 		return
 	}
 	total := int64(l.counts.Denied.Load() + l.counts.ShadowDenied.Load())

@@ -43,19 +43,20 @@ const deadlineMargin = 0.1
 // logInterval is how soon the same trouble is logged again.
 const logInterval = 10 * time.Second
 
-// unknownNameLogs keeps a busy route with a wrong name, or too few headers, from flooding the log.
-var unknownNameLogs = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Window: logInterval})
+// troubleLogRate keeps a busy route with a wrong name, or too few headers, from flooding the log.
+var troubleLogRate = limiters.MustRule("", limiters.FixedWindow{Limit: 1, Window: logInterval})
 
 // Engine decides requests by the policies in force. It is safe for concurrent use.
 type Engine struct {
 	options      Options
 	gate         *limiters.Gate
 	set          atomic.Pointer[set]
-	unknownLogs  *limiters.Partitioned[string]
+	troubleLogs  *limiters.Partitioned[string]
 	errorLog     rate.Sometimes
+	began        time.Time
 	settling     errgroup.Group
 	top          top
-	denials      denialLog
+	denialLogs   *rate.Limiter
 	proxyLog     rate.Sometimes
 	verdicts     [verdictCount]atomic.Uint64
 	unknownNames atomic.Uint64
@@ -66,10 +67,11 @@ type Engine struct {
 // NewEngine returns an engine with no policies.
 func NewEngine(options Options) *Engine {
 	e := &Engine{
-		options:  options,
-		errorLog: rate.Sometimes{Interval: logInterval},
-		proxyLog: rate.Sometimes{Interval: proxyLogInterval},
-		denials:  newDenialLog(),
+		options:    options,
+		began:      time.Now(),
+		errorLog:   rate.Sometimes{Interval: logInterval},
+		proxyLog:   rate.Sometimes{Interval: proxyLogInterval},
+		denialLogs: rate.NewLimiter(maxDenialLogs, maxDenialLogs),
 		gate: limiters.NewGate(options.Store, limiters.GateOptions{
 			MaxWaiters:          options.MaxWaiters,
 			MaxGroupWaiters:     max(options.MaxWaiters*3/4, 1),
@@ -77,8 +79,8 @@ func NewEngine(options Options) *Engine {
 			Clock:               options.Clock,
 			DeadlineMargin:      deadlineMargin,
 		}),
-		unknownLogs: limiters.NewPartitioned(func(name string) limiters.Partition[string] {
-			return limiters.Limit(name, unknownNameLogs)
+		troubleLogs: limiters.NewPartitioned(func(name string) limiters.Partition[string] {
+			return limiters.Limit(name, troubleLogRate)
 		}, limiters.MemoryOptions{MaxPartitions: 1000}),
 	}
 	e.top.seed = maphash.MakeSeed()

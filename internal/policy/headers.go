@@ -123,7 +123,7 @@ func (e *Engine) noteUnsent(p *Policy, sent HeaderList, refused bool) {
 		e.unknownNames.Add(1)
 	}
 	// With the list in the key, one proxy's trouble does not hide another's.
-	if lease, _ := e.unknownLogs.Acquire(p.name+" "+string(sent), 1); !lease.Granted() {
+	if !e.mayLog(p.name + " " + string(sent)) {
 		return
 	}
 	unsent := slices.DeleteFunc(slices.Clone(p.headers), sent.has)

@@ -76,7 +76,7 @@ func TestAnIndexFindsTheFirstMatchThatHolds(t *testing.T) {
 		for range 200 {
 			c := &Check{Request: d.request(), engine: engine}
 			c.enter(p)
-			for _, x := range []*index{p.limits[0].exemptions, p.limits[0].overrides} {
+			for _, x := range []*index{p.exemptions, p.limits[0].overrides} {
 				want := slices.IndexFunc(x.matches, func(m *match) bool { return m.mismatch(c, p.counts) == "" })
 				if got := x.first(c, p.counts); got != want {
 					t.Fatalf("found %d, want %d, for %+v among\n%s", got, want, c.Request, strings.Join(matches, "\n"))

@@ -23,8 +23,6 @@ type limit struct {
 	// tiers has the overrides, in order, and last the limit's own algorithm.
 	tiers     []tier
 	overrides *index
-	// exemptions is its policy's.
-	exemptions *index
 
 	denied, keyless *Answer
 	counts          *Counts
@@ -37,6 +35,7 @@ type tier struct {
 	when     *match         // nil: always
 	by       []key          // empty: one partition
 	rule     *limiters.Rule // nil: unlimited
+	inTop    *tierLabel
 }
 
 func (c *compiler) limits(at *field.Path, specs []v1alpha1.Limit, p *Policy, r response) (limits []*limit) {
@@ -46,11 +45,11 @@ func (c *compiler) limits(at *field.Path, specs []v1alpha1.Limit, p *Policy, r r
 	if !c.fits(at, len(specs), v1alpha1.MaxLimits) {
 		return nil
 	}
-	names, exemptions := map[string]bool{}, newIndex(p.exempt)
+	names := map[string]bool{}
 	for i := range specs {
 		c.uniqueName(at.Index(i).Child("name"), specs[i].Name, names)
 		l := c.limit(at.Index(i), &specs[i], p)
-		l.denied, l.keyless, l.exemptions = r.denial(l.name), keylessAnswer(l.name), exemptions
+		l.denied, l.keyless = r.denial(l.name), keylessAnswer(l.name)
 		limits = append(limits, l)
 	}
 	return limits
@@ -78,6 +77,9 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, p *Policy) *limit
 	l.queues = spec.Queue != nil
 	rule := c.rule(at, &spec.Algorithm, l, "", own)
 	l.tiers = append(c.overrides(at.Child("overrides"), spec.Overrides, l, own), tier{limit: l, by: own.by, rule: rule})
+	for i := range l.tiers {
+		l.tiers[i].inTop = newTierLabel(&l.tiers[i])
+	}
 	if l.finalCost != nil && spec.Concurrency != nil && len(spec.Overrides) == 0 {
 		c.forbid(at.Child("finalCostExpression"), "a concurrency limit's permits all return when the request ends, so it has no final cost")
 	}
@@ -122,7 +124,7 @@ func (c *compiler) overrides(at *field.Path, specs []v1alpha1.Override, l *limit
 		if spec.Queue != nil {
 			own.queue, l.queues = c.queue(at.Child("queue"), spec.Queue, l.policy), true
 		}
-		tiers = append(tiers, tier{l, spec.Name, when, own.by, c.rule(at, &spec.Algorithm, l, spec.Name, own)})
+		tiers = append(tiers, tier{limit: l, override: spec.Name, when: when, by: own.by, rule: c.rule(at, &spec.Algorithm, l, spec.Name, own)})
 	}
 	l.overrides = newIndex(matches)
 	return tiers

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 )
 
 const operated = `
@@ -81,6 +83,18 @@ func TestInspectAndReset(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTopKeepsNoReplacedPolicyInMemory(t *testing.T) {
+	spec := `limits: [{name: l, by: [{cel: request.path}], ` + refuseAll + `}]`
+	f := newFixture(t, spec)
+	f.expect(get("/"), Denied)
+	replaced := weak.Make(f.Policies()[0])
+	f.edit(spec)
+	runtime.GC()
+	if top := f.Top(); replaced.Value() != nil || len(top) != 1 || top[0].Limit != "l" {
+		t.Errorf("the replaced policy is %p, and the top is %+v", replaced.Value(), top)
+	}
 }
 
 func TestTopFindsTheMostRefusedInAFlood(t *testing.T) {

@@ -23,6 +23,7 @@ type Policy struct {
 	targets        []Target
 	issuer         *issuer // nil: no claims
 	exempt         []*match
+	exemptions     *index        // of exempt
 	trustedProxies *netipx.IPSet // nil: the server's
 	onStoreFailure limiters.FailureMode
 	balanceHeaders bool
@@ -83,6 +84,7 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 			p.exempt = append(p.exempt, c.match(at.Child("exempt").Index(i), &spec.Exempt[i], forExemption))
 		}
 	}
+	p.exemptions = newIndex(p.exempt)
 	if spec.TrustedProxies != nil {
 		p.trustedProxies = c.addresses(at.Child("trustedProxies"), spec.TrustedProxies)
 	}

@@ -28,9 +28,6 @@ type readings struct {
 	forks []fork
 	// operandSize is of the last value that a meter weighed.
 	operandSize int
-
-	// budget lasts from one expression to the next.
-	budget budget
 }
 
 type fork struct {

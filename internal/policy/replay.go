@@ -53,7 +53,7 @@ func (c *Check) KeyOf(claim int) []KeyPart {
 	if claim < 0 {
 		return nil
 	}
-	entry := topEntry{tier: c.tiers[claim], partition: c.claims[claim].Partition}
-	entry.show(c, entry.tier)
+	entry := topEntry{label: c.tiers[claim].inTop, partition: c.claims[claim].Partition}
+	entry.show(c, c.tiers[claim])
 	return entry.report().Key
 }

@@ -48,8 +48,8 @@ func (c *Check) selectTargeting(s *set, t Target) {
 	if t.Name == "" {
 		return
 	}
-	c.selectAll(s.byTarget[Target{t.Kind, t.Namespace, t.Name, ""}])
+	c.policies = append(c.policies, s.byTarget[Target{t.Kind, t.Namespace, t.Name, ""}]...)
 	if t.Section != "" {
-		c.selectAll(s.byTarget[t])
+		c.policies = append(c.policies, s.byTarget[t]...)
 	}
 }

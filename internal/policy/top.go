@@ -48,11 +48,27 @@ type top struct {
 type topSet struct {
 	mu   sync.Mutex
 	step int64 // the latest that has been counted in
-	ways [topWays]topEntry
+	// marks has a part of each way's hash, so that finding one reads no other.
+	marks [topWays]uint32
+	ways  [topWays]topEntry
+}
+
+// tierLabel is what a report says of a tier. An entry outlasts edits, and with the tier itself would keep its whole policy in memory.
+type tierLabel struct {
+	refused Refused
+	by      []key // without their functions
+}
+
+func newTierLabel(t *tier) *tierLabel {
+	label := &tierLabel{refused: Refused{Policy: t.limit.policy.name, Limit: t.limit.name, Override: t.override, Shadow: t.limit.shadow}}
+	for _, k := range t.by {
+		label.by = append(label.by, key{identity: k.identity, position: k.position})
+	}
+	return label
 }
 
 type topEntry struct {
-	tier      *tier
+	label     *tierLabel
 	rule      limiters.ID
 	partition limiters.ID
 	steps     [topSteps]uint32
@@ -61,8 +77,6 @@ type topEntry struct {
 	shown     [maxShownKey]byte
 	shownSize uint8
 }
-
-func currentStep() int64 { return time.Now().UnixNano() / int64(topStep) }
 
 func (s *topSet) advanceLocked(step int64) {
 	for n := min(step-s.step, topSteps); n > 0; n-- {
@@ -76,29 +90,35 @@ func (s *topSet) advanceLocked(step int64) {
 }
 
 // note counts a refusal. Only a request that is refused gets here.
-func (t *top) note(c *Check, by *tier, partition limiters.ID) {
+func (t *top) note(c *Check, by *tier, partition limiters.ID, now time.Duration) {
 	rule := by.rule.Key()
-	set := &t.sets[(maphash.Comparable(t.seed, partition)^binary.LittleEndian.Uint64(rule[:]))%topSets]
-	step := currentStep()
+	hash := maphash.Comparable(t.seed, partition) ^ binary.LittleEndian.Uint64(rule[:])
+	set, mark := &t.sets[hash%topSets], uint32(hash>>32)
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	set.advanceLocked(step)
-	e := &set.ways[0]
-	for i := range set.ways {
-		if way := &set.ways[i]; way.partition == partition && way.rule == rule {
-			e = way
-			break
-		} else if way.total < e.total {
-			e = way
-		}
+	set.advanceLocked(int64(now / topStep))
+	way := slices.Index(set.marks[:], mark)
+	if way < 0 {
+		way = set.leastRefusedLocked()
+		set.marks[way] = mark
 	}
+	e := &set.ways[way]
 	if e.partition != partition || e.rule != rule {
 		*e = topEntry{rule: rule, partition: partition}
 		e.show(c, by)
 	}
-	e.tier = by
+	e.label = by.inTop
 	e.steps[set.step%topSteps]++
 	e.total++
+}
+
+func (s *topSet) leastRefusedLocked() (least int) {
+	for i := range s.ways {
+		if s.ways[i].total < s.ways[least].total {
+			least = i
+		}
+	}
+	return least
 }
 
 // show reads the key again, as keeping it the first time would cost the requests that pass.
@@ -132,15 +152,12 @@ func appendCut(shown []byte, value string, room int) []byte {
 }
 
 func (e *topEntry) report() Refused {
-	t := e.tier
-	r := Refused{
-		Policy: t.limit.policy.name, Limit: t.limit.name, Override: t.override, Shadow: t.limit.shadow,
-		Partition: e.partition, Refusals: e.total,
-	}
+	r := e.label.refused
+	r.Partition, r.Refusals = e.partition, e.total
 	if e.shownSize > 0 {
 		values := strings.Split(string(e.shown[:e.shownSize]), string(rune(partSeparator)))
-		r.Key = make([]KeyPart, len(t.by))
-		for i, k := range t.by {
+		r.Key = make([]KeyPart, len(e.label.by))
+		for i, k := range e.label.by {
 			r.Key[k.position] = KeyPart{k.identity, values[i]}
 		}
 	}
@@ -150,7 +167,7 @@ func (e *topEntry) report() Refused {
 // Top returns the partitions that were refused most in the last [TopWindow], the most first. Shadow
 // refusals count too. Among thousands that are refused alike, it knows only some, and counts too few.
 func (e *Engine) Top() (refused []Refused) {
-	step := currentStep()
+	step := int64(time.Since(e.began) / topStep)
 	for i := range e.top.sets {
 		set := &e.top.sets[i]
 		set.mu.Lock()
