@@ -7,7 +7,7 @@ import "time"
 
 // direct reports whether a call for n permits of a rule is such a call.
 func (g *Gate) direct(rule *Rule, n int64, mayWait bool) bool {
-	return rule.kind != KindConcurrency && n > 0 && n <= rule.limit && !(mayWait && rule.queue.Limit > 0) &&
+	return rule.kind != KindConcurrency && n > 0 && n <= rule.limit && (!mayWait || rule.queue.Limit == 0) &&
 		g.waiters.Load() == 0 && !g.closed.Load()
 }
 

@@ -29,7 +29,7 @@ type RefusalCache struct {
 
 	mu sync.Mutex
 	// Each lifetime, newer becomes older and older is dropped. A counter is in at most one.
-	newer, older map[counterID]*reading
+	newer, older map[counterID]reading
 }
 
 // reading is a counter's state, as the store gave it.
@@ -103,11 +103,11 @@ func timedClaimRefuses(claims []Claim) bool {
 	return false
 }
 
-func (r *RefusalCache) findLocked(counter counterID) *reading {
-	if found := r.newer[counter]; found != nil {
-		return found
+func (r *RefusalCache) findLocked(counter counterID) (read reading, found bool) {
+	if read, found = r.newer[counter]; !found {
+		read, found = r.older[counter]
 	}
-	return r.older[counter]
+	return read, found
 }
 
 // judge refuses only if it knows every timed counter, as the retry time depends on them all.
@@ -121,8 +121,8 @@ func (r *RefusalCache) judge(claims []Claim) (refused, knowsAny bool) {
 		if c.State = (State{}); !c.timed() {
 			continue
 		}
-		read := r.findLocked(c.counter())
-		if read == nil || now-read.asked >= refusalLifetime {
+		read, found := r.findLocked(c.counter())
+		if !found || now-read.asked >= refusalLifetime {
 			knowsAll = false
 			continue
 		}
@@ -148,19 +148,16 @@ func (r *RefusalCache) remember(claims []Claim, refused bool, asked time.Duratio
 	for i := range claims {
 		c := &claims[i]
 		counter := c.counter()
-		read := r.findLocked(counter)
-		hasRoom := len(r.newer) < maxRefusals || r.newer[counter] != nil
-		if !c.timed() || !c.hasWholeState() || !hasRoom || read == nil && !refused {
+		_, known := r.findLocked(counter)
+		_, isNewer := r.newer[counter]
+		hasRoom := len(r.newer) < maxRefusals || isNewer
+		if !c.timed() || !c.hasWholeState() || !hasRoom || !known && !refused {
 			continue
 		}
-		if read == nil {
-			read = new(reading)
-		}
-		*read = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, asked, now}
 		if r.newer == nil {
-			r.newer = make(map[counterID]*reading, len(r.older))
+			r.newer = make(map[counterID]reading, len(r.older))
 		}
-		r.newer[counter] = read
+		r.newer[counter] = reading{State{c.State.Used, c.State.Next, slices.Clone(c.State.Holds)}, c.Now, asked, now}
 		delete(r.older, counter)
 	}
 	r.size.Store(int64(len(r.newer) + len(r.older)))

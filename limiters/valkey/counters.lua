@@ -163,8 +163,9 @@ end
 local function read_rules()
   local list, packed, at = {}, ARGV[2], 1
   while at < #packed do
-    local rule = {}
-    rule.kind, rule.owes, rule.limit, rule.refill, rule.tick, rule.span, at = read(RULE, packed, at)
+    local kind, owes, limit, refill, tick, span, after = read(RULE, packed, at)
+    local rule = { kind = kind, owes = owes, limit = limit, refill = refill, tick = tick, span = span }
+    at = after
     if rule.kind == QUOTA then
       if now < rule.refill or now >= rule.span then
         return nil
