@@ -98,6 +98,7 @@ data:
                   grpc_service:
                     envoy_grpc:
                       cluster_name: headgate-checks
+                      skip_envoy_headers: true
                     retry_policy:
                       host_selection_retry_max_attempts: 5
                       num_retries: 2

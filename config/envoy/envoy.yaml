@@ -40,7 +40,8 @@ static_resources:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
               transport_api_version: V3
               grpc_service:
-                envoy_grpc: {cluster_name: headgate-checks}
+                # Without x-envoy-internal and x-forwarded-for on the call itself, a check costs Headgate less.
+                envoy_grpc: {cluster_name: headgate-checks, skip_envoy_headers: true}
                 # A queued request waits inside its check, for at most nine tenths of this.
                 # The default, 200 ms, leaves no room for a queue.
                 timeout: 20s
