@@ -94,7 +94,7 @@ func TestTheAlertsSeeOnlyTheirRelease(t *testing.T) {
 	} {
 		for _, rule := range renderedRules(t, values) {
 			for _, found := range selector.FindAllStringSubmatch(rule.Expr, -1) {
-				if found[1] != want {
+				if found[1] != want && !strings.HasPrefix(found[1], strings.TrimSuffix(want, "}")+",") {
 					t.Errorf("%s has %s, want %s", rule.Alert, found[0], want)
 				}
 			}

@@ -25,6 +25,13 @@ groups:
     annotations:
       summary: A route names an unknown policy, or one that reads a header that Envoy does not send. Its requests get 500, or pass unlimited.
 
+  - alert: HeadgateOverloaded
+    expr: sum by (namespace, job) (rate(headgate_checks_total{job="headgate",verdict="overloaded"}[2m])) > 0
+    for: 3m
+    labels: {severity: critical}
+    annotations:
+      summary: A replica has too many or too large checks in flight, and refuses more with 503.
+
   - alert: HeadgateInvalidPolicy
     expr: max by (namespace, job) (headgate_invalid_policies{job="headgate"}) > 0
     for: 15m

@@ -61,6 +61,22 @@ tests:
       exp_annotations:
         summary: A route names an unknown policy, or one that reads a header that Envoy does not send. Its requests get 500, or pass unlimited.
 
+- name: an overload passes, and another lasts
+  interval: 1m
+  input_series:
+  - series: 'headgate_checks_total{job="headgate",pod="a",verdict="overloaded"}'
+    values: 0 0 9x8 9+1x10
+  - series: 'headgate_checks_total{job="headgate",pod="a",verdict="denied"}'
+    values: 0+1x20
+  alert_rule_test:
+  - {alertname: HeadgateOverloaded, eval_time: 6m}
+  - alertname: HeadgateOverloaded
+    eval_time: 17m
+    exp_alerts:
+    - exp_labels: {job: headgate, severity: critical}
+      exp_annotations:
+        summary: A replica has too many or too large checks in flight, and refuses more with 503.
+
 - name: replicas see the same invalid policies
   interval: 1m
   input_series:
