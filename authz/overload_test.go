@@ -2,7 +2,9 @@ package authz
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -90,5 +92,23 @@ func TestACheckPastTheLargestSizeGets503(t *testing.T) {
 	s, call := newTestServer(t, withoutCEL["one limit"]), &recorded{stream: newStream(t, requestOfAbout(maxMessageSize))}
 	if err := s.check(nil, call); err != nil || call.reply.GetDeniedResponse().GetStatus().GetCode() != http.StatusServiceUnavailable {
 		t.Errorf("the reply is %v (%v)", &call.reply, err)
+	}
+}
+
+func TestThePageOfLimitsHasTheServersFigures(t *testing.T) {
+	page, err := os.ReadFile("../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range []string{
+		fmt.Sprint("besides those in queues | ", maxChecks),
+		fmt.Sprint("batch of log entries | ", maxMessageSize>>20),
+		fmt.Sprint("over ", largeCheck>>10, " KiB | ", maxLargeBytes>>20),
+		fmt.Sprint("Access-log streams | ", maxLogStreams),
+		fmt.Sprint("filter metadata | ", maxMetadataDepth),
+	} {
+		if !strings.Contains(strings.ReplaceAll(string(page), ",", ""), row) {
+			t.Errorf("the page lacks %q", row)
+		}
 	}
 }

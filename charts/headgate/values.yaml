@@ -163,7 +163,7 @@ networkPolicy:
 # allows for 2,000,000 counters in memory, which a failed store's replicas may need too.
 # The server collects garbage so as to stay within nine tenths of it.
 resources:
-  requests: {cpu: 250m, memory: 192Mi}
+  requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 1Gi}
 
 podLabels: {}
