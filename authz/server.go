@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"runtime"
 	"time"
 
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
@@ -21,8 +22,10 @@ import (
 )
 
 const (
-	// streamWorkers follows the calls in flight, not the cores. A worker keeps its grown stack.
-	streamWorkers = 128
+	// A worker keeps its grown stack. They take turns, so more than are needed only leave the stacks out of the cache.
+	workersPerCore, maxWorkers = 64, 256
+	// readBufferSize takes a burst of checks in one read.
+	readBufferSize = 64 << 10
 	// maxMessageSize is above what the 8 MiB of headers that Envoy can be set to accept may come to:
 	// a path is sent twice, and a header of one byte takes five.
 	maxMessageSize = 64 << 20
@@ -59,7 +62,8 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 		// gRPC is given no limit on streams: Envoy's first burst comes before it could learn of one, and would fail.
 		grpc: grpc.NewServer(
 			grpc.ForceServerCodecV2(newCodec()),
-			grpc.NumStreamWorkers(streamWorkers),
+			grpc.NumStreamWorkers(uint32(min(workersPerCore*runtime.GOMAXPROCS(0), maxWorkers))),
+			grpc.ReadBufferSize(readBufferSize),
 			experimental.BufferPool(buffers),
 			grpc.MaxRecvMsgSize(maxMessageSize),
 			grpc.MaxHeaderListSize(maxMessageSize), // gRPC means to lower its default, and Envoy passes on a client's tracestate

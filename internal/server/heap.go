@@ -10,7 +10,7 @@ import (
 
 // minHeapGoal is the least size at which the heap is collected. gRPC makes 5 kB of garbage for each
 // call, so at half this size more than one call in a hundred meets a collection.
-const minHeapGoal = 128 << 20
+const minHeapGoal = 120 << 20
 
 // tuneCollector lets the heap grow to minHeapGoal or by half, whichever is more, until ctx ends.
 // Go has no setting for that, so it is worked out after each collection. GOGC overrules it.

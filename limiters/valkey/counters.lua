@@ -31,7 +31,7 @@ local LARGEST = 2 ^ 53
 local FARTHEST = 200 * 365 * 24 * 3600 * 1e6
 
 local call, pack, read = redis.call, struct.pack, struct.unpack
-local floor, ceil, min, format, sub, byte = math.floor, math.ceil, math.min, string.format, string.sub, string.byte
+local floor, ceil, min, format, sub = math.floor, math.ceil, math.min, string.format, string.sub
 
 local clock = call("TIME")
 local now = clock[1] * 1e6 + clock[2]
@@ -179,10 +179,9 @@ end
 
 ---@param list Rule[]
 local function load_all(list)
-  local numbers, absent = ARGV[3], {}
+  local numbers, absent = { read("<" .. string.rep("H", #KEYS), ARGV[3]) }, {}
   for k = 1, #KEYS do
-    local low, high = byte(numbers, 2 * k - 1, 2 * k)
-    local rule, value, readable = list[low + 256 * high], stored[k], true
+    local rule, value, readable = list[numbers[k]], stored[k], true
     rules[k], used[k], due[k], changes[k] = rule, 0, 0, false
     if rule.kind == LEASES then
       readable = load_leases(k)
