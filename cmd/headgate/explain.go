@@ -13,7 +13,6 @@ import (
 	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/identity"
 	"headgate.dev/headgate/internal/policy"
-	"headgate.dev/headgate/internal/policyfile"
 	"headgate.dev/headgate/limiters"
 )
 
@@ -125,23 +124,17 @@ func (f *explainFlags) loadEngine(cmd *cobra.Command, identities *identity.Regis
 		Store: limiters.NewMemory(limiters.MemoryOptions{}), Identities: identities,
 		RootNamespace: f.rootNamespace, MaxWaiters: defaultMaxWaiters, Log: log,
 	}
-	if len(f.trustedProxies) > 0 {
-		if options.TrustedProxies, err = policy.ParseAddresses(f.trustedProxies); err != nil {
-			return nil, fmt.Errorf("--trusted-proxies: %w", err)
-		}
+	if options.TrustedProxies, err = parseTrustedProxies(f.trustedProxies); err != nil {
+		return nil, err
 	}
 	engine := policy.NewEngine(options)
 	engine.Swap(policies)
 	return engine, nil
 }
 
-func (f *explainFlags) completeRoutePolicy(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+func (f *explainFlags) completeRoutePolicy(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if len(f.paths) == 0 {
 		return f.completePolicy(cmd, nil, typed)
 	}
-	policies, _ := policyfile.Load(f.paths, f.rootNamespace) // files with faults complete nothing
-	for _, p := range policies {
-		names = append(names, p.Name())
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return completeFromFiles(f.paths, f.rootNamespace)
 }

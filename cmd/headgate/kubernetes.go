@@ -74,9 +74,7 @@ func (f *kubernetesFlags) complete(log *slog.Logger) (err error) {
 	f.Webhook.Secret = cmp.Or(f.Webhook.Secret, f.Instance+"-webhook")
 	f.Webhook.Configuration = cmp.Or(f.Webhook.Configuration, f.Instance)
 
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	loader := kubeconfigLoader(f.kubeconfig, &clientcmd.ConfigOverrides{})
 	if f.Config, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
 		return errors.New("found no cluster: set KUBECONFIG, give --kubeconfig, or run in a Pod")
 	}
@@ -92,4 +90,11 @@ func (f *kubernetesFlags) complete(log *slog.Logger) (err error) {
 func (f *kubernetesFlags) open(publish func([]*policy.Policy), stores server.Stores) (server.Source, error) {
 	f.Publish, f.Stores = publish, stores
 	return controllers.New(f.Options)
+}
+
+// kubeconfigLoader finds a kubeconfig as kubectl does. The path may be empty.
+func kubeconfigLoader(path string, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }

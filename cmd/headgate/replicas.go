@@ -132,11 +132,9 @@ func (f *replicaFlags) findPods(ctx context.Context) (fleet admin.Fleet, err err
 }
 
 func (f *replicaFlags) loader() clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
 	overrides.Context.Namespace = f.namespace
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	return kubeconfigLoader(f.kubeconfig, overrides)
 }
 
 func (f *replicaFlags) loadKubeconfig() error {

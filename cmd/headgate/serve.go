@@ -20,10 +20,6 @@ import (
 	"headgate.dev/headgate/limiters"
 )
 
-// defaultMaxWaiters keeps the waiters of two replicas below the 1024 calls at which
-// Envoy's default circuit breaker fails every check.
-const defaultMaxWaiters = 500
-
 type serveFlags struct {
 	server.Options
 	policies        string
@@ -83,12 +79,12 @@ func (f *serveFlags) define(cmd *cobra.Command) {
 
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:9001", "`ADDRESS` for gRPC: ext_authz, the access log and health")
 	flags.StringVar(&f.MetricsListen, "metrics-listen", "127.0.0.1:9002", "`ADDRESS` for /metrics, /healthz and /readyz")
-	flags.StringVar(&f.AdminListen, "admin-listen", "127.0.0.1:9003", "`ADDRESS` for explain, inspect, reset, top and /debug/pprof/; keep it on loopback")
+	flags.StringVar(&f.AdminListen, "admin-listen", defaultAdminAddress, "`ADDRESS` for explain, inspect, reset, top and /debug/pprof/; keep it on loopback")
 	flags.StringVar(&f.TLS.Cert, "tls-cert-file", "", "a PEM `FILE` with a certificate, to serve gRPC over TLS")
 	flags.StringVar(&f.TLS.Key, "tls-key-file", "", "a PEM `FILE` with that certificate's key")
 	flags.StringVar(&f.TLS.ClientCA, "tls-client-ca-file", "", "a PEM `FILE` with authorities, to require a client certificate from one of them")
 
-	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, "addresses or `CIDRS` of the proxies whose X-Forwarded-For entries are believed (default none)")
+	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, trustedProxiesHelp)
 	flags.StringVar(&f.onUnknownPolicy, "on-unknown-policy", "deny", "when a route names an unknown policy: `deny|allow`, to answer 500 or to ignore that name")
 	flags.IntVar(&f.MaxPartitions, "max-partitions", limiters.DefaultMaxPartitions, "the most counters in memory; at the cap, little-used ones are dropped")
 	flags.IntVar(&f.MaxWaiters, "max-waiters", defaultMaxWaiters, "the most requests that wait at once; a partition may have half, and a namespace three quarters")
@@ -108,10 +104,8 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) (err error) {
 	if f.Log, err = newLogger(stderr, f.logLevel, f.logFormat); err != nil {
 		return err
 	}
-	if len(f.trustedProxies) > 0 {
-		if f.TrustedProxies, err = policy.ParseAddresses(f.trustedProxies); err != nil {
-			return fmt.Errorf("--trusted-proxies: %w", err)
-		}
+	if f.TrustedProxies, err = parseTrustedProxies(f.trustedProxies); err != nil {
+		return err
 	}
 	f.AllowUnknown = f.onUnknownPolicy == "allow"
 	if err := f.chooseSource(); err != nil {
@@ -136,7 +130,7 @@ func (f *serveFlags) validate() error {
 	case f.onUnknownPolicy != "deny" && f.onUnknownPolicy != "allow":
 		return fmt.Errorf("--on-unknown-policy is %q, and must be deny or allow", f.onUnknownPolicy)
 	case f.MaxPartitions < 1 || f.MaxWaiters < 1:
-		return errors.New("--max-partitions and --max-waiters must be at least 1")
+		return errCaps
 	case f.DrainDelay < 0 || f.DrainTimeout <= 0:
 		return errors.New("--drain-delay must not be negative, and --drain-timeout must be above 0")
 	}

@@ -9,14 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headgate.dev/headgate/internal/admin"
-	"headgate.dev/headgate/internal/policy"
-	"headgate.dev/headgate/internal/policyfile"
 	"headgate.dev/headgate/internal/simulate"
 	"headgate.dev/headgate/limiters"
 )
@@ -72,12 +69,12 @@ func (f *simulateFlags) define(cmd *cobra.Command) {
 	flags.IntVar(&f.Top, "top", 10, "how many of the keys that were refused most to list")
 	flags.IntVar(&f.Reorder, "reorder", 100_000, "how many `LINES` a request may be out of order by")
 
-	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, "addresses or `CIDRS` of the proxies whose X-Forwarded-For entries are believed (default none)")
+	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", nil, trustedProxiesHelp)
 	flags.StringVar(&f.RootNamespace, "root-namespace", metav1.NamespaceDefault, "the `namespace` of global policies and of bare names")
 	flags.IntVar(&f.MaxPartitions, "max-partitions", limiters.DefaultMaxPartitions, "the most counters in memory, as for serve")
 	flags.IntVar(&f.MaxWaiters, "max-waiters", defaultMaxWaiters, "the most requests that wait at once, as for serve")
-	flags.DurationVar(&f.Timeout, "timeout", 20*time.Second, "Envoy's timeout for a check, as for wire; a request queues for at most nine tenths of it")
-	flags.DurationVar(&f.RenewEvery, "renew-every", 20*time.Second, "how often Envoy renews a long request's leases, as for wire")
+	flags.DurationVar(&f.Timeout, "timeout", defaultCheckTimeout, "Envoy's timeout for a check, as for wire; a request queues for at most nine tenths of it")
+	flags.DurationVar(&f.RenewEvery, "renew-every", defaultRenewEvery, "how often Envoy renews a long request's leases, as for wire")
 
 	cobra.CheckErr(errors.Join(
 		cmd.MarkFlagFilename("plot", "png", "svg"),
@@ -86,8 +83,7 @@ func (f *simulateFlags) define(cmd *cobra.Command) {
 }
 
 func (f *simulateFlags) completePolicy(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	policies, _ := policyfile.Load(f.paths, f.RootNamespace) // running the command shows the faults
-	return namesOfPolicies(policies), cobra.ShellCompDirectiveNoFileComp
+	return completeFromFiles(f.paths, f.RootNamespace)
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command, path string) error {
@@ -128,19 +124,15 @@ func (f *simulateFlags) complete() (err error) {
 	case f.Top < 0 || f.Reorder < 0:
 		return errors.New("--top and --reorder must not be negative")
 	case f.MaxPartitions < 1 || f.MaxWaiters < 1:
-		return errors.New("--max-partitions and --max-waiters must be at least 1")
+		return errCaps
 	case f.Timeout < time.Millisecond || f.RenewEvery < time.Millisecond:
 		return errors.New("--timeout and --renew-every must be at least 1ms")
 	}
 	if err := simulate.CheckPlotPath(f.plot); f.plot != "" && err != nil {
 		return fmt.Errorf("--plot: %w", err)
 	}
-	if len(f.trustedProxies) > 0 {
-		if f.TrustedProxies, err = policy.ParseAddresses(f.trustedProxies); err != nil {
-			return fmt.Errorf("--trusted-proxies: %w", err)
-		}
-	}
-	return nil
+	f.TrustedProxies, err = parseTrustedProxies(f.trustedProxies)
+	return err
 }
 
 func (f *simulateFlags) choosePolicies(cmd *cobra.Command) error {
@@ -164,13 +156,6 @@ func (f *simulateFlags) choosePolicies(cmd *cobra.Command) error {
 	return nil
 }
 
-func namesOfPolicies(policies []*policy.Policy) (names []string) {
-	for _, p := range policies {
-		names = append(names, p.Name())
-	}
-	return names
-}
-
 func (f *simulateFlags) replay(cmd *cobra.Command, path string) (*simulate.Report, error) {
 	log := cmd.InOrStdin()
 	if path != "-" {
@@ -191,25 +176,4 @@ func (f *simulateFlags) replay(cmd *cobra.Command, path string) (*simulate.Repor
 		return nil, fmt.Errorf("reading the log: %w", err)
 	}
 	return report, nil
-}
-
-// newLogProgress returns a bar that counts the bytes written to it, or for a pipe a spinner.
-func newLogProgress(terminal io.Writer, log io.Reader) *progressbar.ProgressBar {
-	size := int64(-1)
-	if file, ok := log.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			size = info.Size()
-		}
-	}
-	return progressbar.NewOptions64(size,
-		progressbar.OptionSetWriter(terminal), progressbar.OptionSetDescription("Replaying"), progressbar.OptionShowBytes(true),
-		progressbar.OptionThrottle(200*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
-}
-
-// progressWriter ignores the bar's complaint about a log that has grown since it was opened.
-type progressWriter struct{ bar *progressbar.ProgressBar }
-
-func (w progressWriter) Write(data []byte) (int, error) {
-	_ = w.bar.Add(len(data))
-	return len(data), nil
 }

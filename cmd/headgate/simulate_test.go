@@ -14,20 +14,9 @@ const (
 	shadowRecipe = "../../config/recipes/shadow.yaml"
 )
 
-func runSimulate(stdin string, args ...string) (stdout, stderr string, err error) {
-	var out, errOut strings.Builder
-	root := newRootCommand()
-	root.SetArgs(append([]string{"simulate"}, args...))
-	root.SetIn(strings.NewReader(stdin))
-	root.SetOut(&out)
-	root.SetErr(&errOut)
-	err = root.Execute()
-	return out.String(), errOut.String(), err
-}
-
 func TestSimulatePrintsWhatTheManualShowsAndPlotsIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "plot.png")
-	stdout, stderr, err := runSimulate("", sampleLog, "--policies", shadowRecipe, "--plot", path)
+	stdout, stderr, err := execute("", "simulate", sampleLog, "--policies", shadowRecipe, "--plot", path)
 	if err != nil || stderr != "" || !strings.Contains(manual(t)["../../docs/simulate.md"], "```\n"+stdout+"```") {
 		t.Fatalf("%v, %q, and the manual does not show:\n%s", err, stderr, stdout)
 	}
@@ -44,7 +33,7 @@ func TestSimulatePrintsWhatTheManualShowsAndPlotsIt(t *testing.T) {
 func TestSimulateAppliesEveryPolicyOrThoseNamed(t *testing.T) {
 	log := strings.Repeat(`192.0.2.1 - - [02/Mar/2026:09:00:00 +0000] "GET / HTTP/1.1" 200 1`+"\n", 101)
 	for names, refused := range map[string]int{"": 101, "per-ip": 1, "default/per-ip,per-ip,shadow": 1, "shadow": 0} {
-		stdout, stderr, err := runSimulate(log, "-", "--policies", "../../config/recipes", "--policy="+names, "-o", "json")
+		stdout, stderr, err := execute(log, "simulate", "-", "--policies", "../../config/recipes", "--policy="+names, "-o", "json")
 		var got map[string]any
 		if err == nil {
 			err = json.Unmarshal([]byte(stdout), &got)
@@ -71,7 +60,7 @@ func TestSimulateSaysWhatIsWrong(t *testing.T) {
 		"- --renew-every 0s":        "at least 1ms",
 		"- --policies missing.yaml": "missing.yaml",
 	} {
-		_, _, err := runSimulate("nonsense\n", append(strings.Fields(args), "--policies", shadowRecipe)...)
+		_, _, err := execute("nonsense\n", append(strings.Fields("simulate "+args), "--policies", shadowRecipe)...)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", args, err, want)
 		}

@@ -7,9 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"headgate.dev/headgate/internal/policy"
-	"headgate.dev/headgate/internal/policyfile"
 )
 
 func newValidateCommand() *cobra.Command {
@@ -59,16 +56,4 @@ func validatePolicies(cmd *cobra.Command, paths []string, rootNamespace string) 
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", p.Name())
 	}
 	return err
-}
-
-// loadPolicies says on standard error what it skipped, and fails if that was everything.
-func loadPolicies(cmd *cobra.Command, paths []string, rootNamespace string) ([]*policy.Policy, error) {
-	policies, skipped, err := policyfile.Survey(paths, rootNamespace)
-	if skipped != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Skipped", skipped)
-	}
-	if err == nil && len(policies) == 0 {
-		return nil, fmt.Errorf("found no RateLimitPolicy in %q", paths)
-	}
-	return policies, err
 }

@@ -16,13 +16,8 @@ const (
 )
 
 func runWire(stdin string, args ...string) (string, error) {
-	var output strings.Builder
-	cmd := newRootCommand()
-	cmd.SetIn(strings.NewReader(stdin))
-	cmd.SetOut(&output)
-	cmd.SetArgs(append([]string{"wire"}, args...))
-	err := cmd.Execute()
-	return output.String(), err
+	stdout, _, err := execute(stdin, append([]string{"wire"}, args...)...)
+	return stdout, err
 }
 
 func TestTheBootstrapOfTheDemoAndTheTestsIsWhatWirePrints(t *testing.T) {
