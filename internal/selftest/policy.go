@@ -67,7 +67,7 @@ func (p testPolicy) applyAndExpectEnforced(ctx context.Context) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &policy); err != nil {
 		return err
 	}
-	if !meta.IsStatusConditionTrue(policy.Status.Conditions, "Enforced") {
+	if !meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionEnforced) {
 		return fmt.Errorf("its conditions are %+v", policy.Status.Conditions)
 	}
 	return nil

@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"headgate.dev/headgate/api/v1alpha1"
 )
 
-var gatewayKind = schema.GroupKind{Group: "gateway.networking.k8s.io", Kind: "Gateway"}
+var gatewayKind = schema.GroupKind{Group: v1alpha1.GatewayGroup, Kind: v1alpha1.KindGateway}
 
 // EnvoyGateway wires Gateways by patching what Envoy Gateway generates for them. Its SecurityPolicy
 // would not do: a route has just one, which runs before authentication and forwards no metadata.
