@@ -105,23 +105,20 @@ func (g *gateway) awaitLog(text string) {
 
 func (g *gateway) metricsPage() string {
 	g.t.Helper()
-	_, page, err := rig.Get(g.headgate.Metrics, "/metrics")
+	page, err := rig.Page(g.headgate.Metrics, "/metrics")
 	must(g.t, err)
 	return page
 }
 
-// metric returns one series, named as /metrics prints it: with its labels in alphabetical order.
 func (g *gateway) metric(series string) int {
 	g.t.Helper()
-	for line := range strings.Lines(g.metricsPage()) {
-		if text, found := strings.CutPrefix(line, series+" "); found {
-			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			must(g.t, err)
-			return int(value)
-		}
+	all, err := g.headgate.Scrape()
+	must(g.t, err)
+	value, found := all[series]
+	if !found {
+		g.t.Fatalf("/metrics has no series %s", series)
 	}
-	g.t.Fatalf("/metrics has no series %s", series)
-	return 0
+	return int(value)
 }
 
 func (g *gateway) expectMetric(series string, want int) {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"headgate.dev/headgate/test/rig"
@@ -70,12 +71,14 @@ func TestDemo(t *testing.T) {
 }
 
 // The benchmark checks every verdict itself. Its figures mean nothing under the race detector.
-func TestBenchmarkRunsEveryRow(t *testing.T) {
+func TestBenchmarkRunsEachKindOfRow(t *testing.T) {
+	rows := []string{"one", "shared-flood", "lib-one", "lease", "final-surplus", "envoy-few-headers"}
 	printed := output(t, exec.Command(buildTool(t, "bench"),
-		"-headgate", headgateBinary, "-rows", "memory,shared,extra", "-rounds", "1", "-duration", "100ms", "-keys", "100", "-in-flight", "8"))
-	for _, row := range []string{"one", "three", "flood", "sliding", "cel", "raw", "envoy"} {
-		if !regexp.MustCompile(`(?m)^` + row + ` +Headgate +\d.*\n` + row + ` +stock grpc-go +\d`).MatchString(printed) {
+		"-headgate", headgateBinary, "-rows", strings.Join(rows, ","), "-rounds", "1", "-duration", "100ms", "-keys", "1000", "-in-flight", "8"))
+	for _, row := range rows {
+		if !regexp.MustCompile(`(?m)^` + row + ` +(Headgate|limiters\.New) +\d`).MatchString(printed) {
 			t.Errorf("the row %s is missing from:\n%s", row, printed)
 		}
 	}
+	expectContains(t, printed, "stock grpc-go", "x/time/rate", "envoy-no-filter")
 }

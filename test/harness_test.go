@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -29,24 +28,6 @@ type gateway struct {
 	checks   authv3.AuthorizationClient
 	envoy    *rig.Envoy
 	backend  *rig.Backend
-}
-
-// newRig returns a rig that closes with the test, and shows its logs if the test fails.
-func newRig(t *testing.T) *rig.Rig {
-	t.Helper()
-	r, err := rig.New()
-	must(t, err)
-	t.Cleanup(func() {
-		logs := r.Logs()
-		if strings.Contains(logs, "WARNING: DATA RACE") {
-			t.Error("the server has a data race")
-		}
-		if t.Failed() {
-			t.Log("\n" + logs)
-		}
-		must(t, r.Close())
-	})
-	return r
 }
 
 // headgateCommand runs the binary under test, from outside the clone.
@@ -135,5 +116,7 @@ func (g *gateway) passes(request rig.Request) bool {
 	return g.send(request).Status == http.StatusOK
 }
 
-// eventually waits until a condition holds.
-var must, eventually, within = rig.Must, rig.Eventually, rig.Within
+var (
+	newRig                   = rig.ForTest
+	must, eventually, within = rig.Must, rig.Eventually, rig.Within
+)

@@ -42,14 +42,14 @@ func mutualTLS(t *testing.T, server tls.Certificate, clients ...tls.Certificate)
 	t.Helper()
 	var trusted string
 	for _, client := range clients {
-		trusted += certificatePEM(client)
+		trusted += rig.CertificatePEM(client)
 	}
 	return rig.Set(rig.ListenerPath+"/filter_chains/0/transport_socket", rig.Object{"name": "tls", "typed_config": rig.Object{
 		"@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext",
 		"common_tls_context": rig.Object{
 			"tls_certificates": []rig.Object{{
-				"certificate_chain": rig.Object{"inline_string": certificatePEM(server)},
-				"private_key":       rig.Object{"inline_string": keyPEM(t, server)},
+				"certificate_chain": rig.Object{"inline_string": rig.CertificatePEM(server)},
+				"private_key":       rig.Object{"inline_string": rig.KeyPEM(t, server)},
 			}},
 			"validation_context": rig.Object{"trusted_ca": rig.Object{"inline_string": trusted}},
 		},

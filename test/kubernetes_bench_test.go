@@ -63,14 +63,11 @@ type scale struct {
 }
 
 func newScale(b *testing.B) *scale {
-	r, err := rig.New()
-	if err != nil {
-		b.Fatal(err)
-	}
+	r := newRig(b)
 	s := &scale{cluster: startCluster(b, r), b: b, rig: r}
-	b.Cleanup(func() { s.must(r.Close()) })
 	scheme := runtime.NewScheme()
 	s.must(v1alpha1.AddToScheme(scheme))
+	var err error
 	s.client, err = client.New(s.environment.Config, client.Options{Scheme: scheme})
 	s.must(err)
 	return s

@@ -250,5 +250,5 @@ func TestStoreOverTLS(t *testing.T) {
 
 func pemFiles(t *testing.T, r *rig.Rig, name string, c tls.Certificate) (certFile, keyFile string) {
 	t.Helper()
-	return rigFile(t, r, name+".crt", certificatePEM(c)), rigFile(t, r, name+".key", keyPEM(t, c))
+	return rigFile(t, r, name+".crt", rig.CertificatePEM(c)), rigFile(t, r, name+".key", rig.KeyPEM(t, c))
 }

@@ -12,10 +12,7 @@ import (
 	"headgate.dev/headgate/test/rig"
 )
 
-const (
-	envoyBootstrap  = "config/envoy/envoy.yaml"
-	headlessService = "headgate-headless.headgate.svc"
-)
+const headlessService = "headgate-headless.headgate.svc"
 
 // manifestTemplate has its ConfigMap first, so that a Pod never starts on an earlier one.
 //
@@ -43,12 +40,12 @@ func findReplicas(cluster string) rig.Edit {
 }
 
 func envoyManifest() ([]byte, error) {
-	config, err := rig.ReadFile(envoyBootstrap)
+	config, err := rig.ReadFile(rig.EnvoyBootstrap)
 	if err != nil {
 		return nil, err
 	}
 	if config, err = inCluster().Apply(config); err != nil {
-		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
+		return nil, fmt.Errorf("editing %s: %w", rig.EnvoyBootstrap, err)
 	}
 	if config, err = yaml.JSONToYAML(config); err != nil {
 		return nil, err

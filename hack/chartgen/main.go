@@ -41,7 +41,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return write("charts/examples/envoy.yaml", envoyBootstrap, manifest)
+	return write("charts/examples/envoy.yaml", rig.EnvoyBootstrap, manifest)
 }
 
 func write(target, source string, content []byte) error {

@@ -20,6 +20,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"headgate.dev/headgate/test/rig"
 )
 
 const testVersion = "v1.2.3-test"
@@ -35,12 +37,7 @@ func hello(t *testing.T) options {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must
 
 func expectStaticAndNonRoot(t *testing.T, image v1.Image, architecture string) {
 	t.Helper()

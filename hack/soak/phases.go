@@ -58,7 +58,7 @@ const (
 )
 
 func (s *system) runPhase(ctx context.Context, p phase) ([]finding, error) {
-	before, err := scrape(s.survivor)
+	before, err := s.survivor.Scrape()
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +89,9 @@ func (s *system) runPhase(ctx context.Context, p phase) ([]finding, error) {
 		}
 		findings = append(findings, h.judgeOverload(s.streams, &direct, peak)...)
 	}
-	after, err := scrape(s.survivor)
+	after, err := s.survivor.Scrape()
 	if p.witness != "" {
-		findings = append(findings, finding{what: p.witness, got: after[p.witness] - before[p.witness], least: 1, most: unbounded})
+		findings = append(findings, finding{what: p.witness, got: int(after[p.witness] - before[p.witness]), least: 1, most: unbounded})
 	}
 	return findings, cmp.Or(ctx.Err(), err)
 }

@@ -95,7 +95,7 @@ func (s *system) keepEvidence() error {
 		return err
 	}
 	for _, name := range []string{"heap", "goroutine"} {
-		profile, failure := fetch(s.survivor.Admin, "/debug/pprof/"+name)
+		profile, failure := rig.Page(s.survivor.Admin, "/debug/pprof/"+name)
 		err = errors.Join(err, failure, save(name+".pprof", profile))
 	}
 	return err

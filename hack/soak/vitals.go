@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -58,10 +56,10 @@ func measure(replica *rig.Headgate) (holdings, error) {
 	if err != nil {
 		return holdings{}, err
 	}
-	m, err := scrape(replica)
+	m, err := replica.Scrape()
 	return holdings{
-		heapKiB: heap >> 10, goroutines: m["go_goroutines"], files: m["process_open_fds"], series: len(m),
-		inUse: m["headgate_partitions"] + m["headgate_leases"] + m["headgate_waiters"],
+		heapKiB: heap >> 10, goroutines: int(m["go_goroutines"]), files: int(m["process_open_fds"]), series: len(m),
+		inUse: int(m["headgate_partitions"] + m["headgate_leases"] + m["headgate_waiters"]),
 	}, err
 }
 
@@ -71,7 +69,7 @@ var heapAlloc = regexp.MustCompile(`# HeapAlloc = (\d+)`)
 func liveHeap(replica *rig.Headgate) (bytes int, err error) {
 	var profile string
 	for range 2 {
-		if profile, err = fetch(replica.Admin, "/debug/pprof/heap?gc=1&debug=1"); err != nil {
+		if profile, err = rig.Page(replica.Admin, "/debug/pprof/heap?gc=1&debug=1"); err != nil {
 			return 0, err
 		}
 	}
@@ -92,31 +90,12 @@ func peakResident(replica *rig.Headgate) (int, error) {
 	return int(status.VmHWM >> 20), err
 }
 
-// scrape returns the value of each series, by its name and labels.
-func scrape(replica *rig.Headgate) (map[string]int, error) {
-	page, err := fetch(replica.Metrics, "/metrics")
-	if err != nil {
-		return nil, err
-	}
-	series := map[string]int{}
-	for line := range strings.Lines(page) {
-		if space := strings.LastIndexByte(line, ' '); line[0] != '#' && space > 0 {
-			value, err := strconv.ParseFloat(strings.TrimSpace(line[space:]), 64)
-			if err != nil {
-				return nil, err
-			}
-			series[line[:space]] = int(value)
-		}
-	}
-	return series, nil
-}
-
 // awaitMetric waits until a series has this value on both replicas.
 func (s *system) awaitMetric(ctx context.Context, name string, want int) error {
 	for _, replica := range s.replicas() {
 		done, err := poll(ctx, 100*time.Millisecond, func() (bool, error) {
-			m, err := scrape(replica)
-			return m[name] == want, err
+			m, err := replica.Scrape()
+			return m[name] == float64(want), err
 		})
 		if err != nil {
 			return err
@@ -126,12 +105,4 @@ func (s *system) awaitMetric(ctx context.Context, name string, want int) error {
 		}
 	}
 	return nil
-}
-
-func fetch(addr netip.AddrPort, path string) (string, error) {
-	status, body, err := rig.Get(addr, path)
-	if err == nil && status != http.StatusOK {
-		return "", fmt.Errorf("%s answered %d", path, status)
-	}
-	return body, err
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"headgate.dev/headgate/internal/policy"
+	"headgate.dev/headgate/test/rig"
 )
 
 const header = "apiVersion: headgate.dev/v1alpha1\nkind: RateLimitPolicy\n"
@@ -28,12 +29,7 @@ spec:
 
 func documents(texts ...string) string { return strings.Join(texts, "---\n") }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must
 
 func write(t *testing.T, path, text string) {
 	t.Helper()

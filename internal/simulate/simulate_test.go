@@ -14,16 +14,12 @@ import (
 	"headgate.dev/headgate/internal/accesslog"
 	"headgate.dev/headgate/internal/admin"
 	"headgate.dev/headgate/internal/policyfile"
+	"headgate.dev/headgate/test/rig"
 )
 
 var morning = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = rig.Must
 
 // optionsFor returns the command's defaults, for the policy default/api with this spec.
 func optionsFor(t testing.TB, spec string) Options {

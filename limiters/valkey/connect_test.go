@@ -15,14 +15,6 @@ import (
 	"headgate.dev/headgate/test/rig"
 )
 
-// ownRig is for a test that changes its servers.
-func ownRig(t *testing.T) *rig.Rig {
-	t.Helper()
-	r := must(rig.New())
-	t.Cleanup(func() { check(t, r.Close()) })
-	return r
-}
-
 // slowToConnect returns a port that leads to server, and holds up each new connection.
 func slowToConnect(t *testing.T, server *rig.Valkey, delay time.Duration) (port int) {
 	t.Helper()
@@ -49,7 +41,7 @@ func slowToConnect(t *testing.T, server *rig.Valkey, delay time.Duration) (port 
 func TestAShardsHandshakeMayTakeLongerThanACall(t *testing.T) {
 	t.Parallel()
 	const timeout = time.Millisecond
-	shard := must(ownRig(t).StartValkeyCluster(t.Context(), 1, rig.ValkeyOptions{})).Shards[0]
+	shard := must(rig.ForTest(t).StartValkeyCluster(t.Context(), 1, rig.ValkeyOptions{})).Shards[0]
 	port := fmt.Sprint(slowToConnect(t, shard, 50*timeout))
 	check(t, shard.Do(t.Context(), "CONFIG", "SET", "cluster-announce-port", port, "maxmemory-policy", "allkeys-lru").Error())
 
@@ -65,7 +57,7 @@ func TestAShardsHandshakeMayTakeLongerThanACall(t *testing.T) {
 // Operators point Sentinels at a new primary in this way, and the old one goes on taking writes.
 func TestAChangeOfPrimaryIsFollowedWithoutAnAnnouncement(t *testing.T) {
 	t.Parallel()
-	s := must(ownRig(t).StartValkeySentinels(t.Context(), 1, rig.ValkeyOptions{}))
+	s := must(rig.ForTest(t).StartValkeySentinels(t.Context(), 1, rig.ValkeyOptions{}))
 	sentinel := func(args ...string) {
 		check(t, s.Sentinels[0].Do(t.Context(), append([]string{"SENTINEL"}, args...)...).Error())
 	}

@@ -179,12 +179,7 @@ func (c *caller) refund(claims []limiters.Claim) {
 	check(c.t, flush(c.store))
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check, eventually = rig.Must, rig.Eventually
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -197,14 +192,5 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s = %#v, want %#v", what, got, want)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatalf("waited in vain until %s", what)
-		}
 	}
 }

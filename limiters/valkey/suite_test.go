@@ -128,7 +128,7 @@ func TestARefundGivesBackItsOwnChargeOnce(t *testing.T) {
 
 func TestPermitsReturnAndALateRefundAddsNone(t *testing.T) {
 	t.Parallel()
-	const period = 50 * time.Millisecond
+	const period = 200 * time.Millisecond // ten of eventually's steps, so that an early return shows
 	eachEverywhere(t, rulesOf(2, period, limiters.Queue{}), func(t *testing.T, b backend, rule *limiters.Rule) {
 		c, began := b.process(), time.Now()
 		old := c.ask(true, claim(rule, "a", 2))

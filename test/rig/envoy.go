@@ -8,7 +8,8 @@ import (
 	"slices"
 )
 
-const envoyBootstrap = "config/envoy/envoy.yaml"
+// EnvoyBootstrap is the path of what `headgate wire envoy` prints, from the top of the clone.
+const EnvoyBootstrap = "config/envoy/envoy.yaml"
 
 // EnvoyOptions says how an Envoy differs from config/envoy/envoy.yaml.
 type EnvoyOptions struct {
@@ -30,7 +31,7 @@ type Envoy struct {
 
 // StartEnvoy runs config/envoy/envoy.yaml, which is what `headgate wire envoy` prints.
 func (r *Rig) StartEnvoy(ctx context.Context, options EnvoyOptions) (*Envoy, error) {
-	config, err := ReadFile(envoyBootstrap)
+	config, err := ReadFile(EnvoyBootstrap)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func (r *Rig) StartEnvoy(ctx context.Context, options EnvoyOptions) (*Envoy, err
 		}
 	}
 	if config, err = slices.Concat(addresses(options), slices.Concat(options.Edits...)).Apply(config); err != nil {
-		return nil, fmt.Errorf("editing %s: %w", envoyBootstrap, err)
+		return nil, fmt.Errorf("editing %s: %w", EnvoyBootstrap, err)
 	}
 	return r.RunEnvoy(ctx, config, options.Listen)
 }

@@ -1,9 +1,28 @@
 package rig
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
+
+// ForTest returns a rig that closes with the test, and shows its logs if the test fails.
+func ForTest(t testing.TB) *Rig {
+	t.Helper()
+	r, err := New()
+	Must(t, err)
+	t.Cleanup(func() {
+		logs := r.Logs()
+		if strings.Contains(logs, "WARNING: DATA RACE") {
+			t.Error("the server has a data race")
+		}
+		if t.Failed() {
+			t.Log("\n" + logs)
+		}
+		Must(t, r.Close())
+	})
+	return r
+}
 
 // Must ends the test on an error.
 func Must(t testing.TB, err error) {

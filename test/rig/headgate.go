@@ -2,11 +2,9 @@ package rig
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/netip"
 	"os/exec"
-	"time"
 )
 
 // Headgate is a running `headgate serve`.
@@ -44,18 +42,4 @@ func (h *Headgate) Restart(ctx context.Context) error {
 func (h *Headgate) Ready() bool {
 	status, _, err := Get(h.Metrics, "/readyz")
 	return err == nil && status == http.StatusOK
-}
-
-// An idle connection would outlive the process that it was for.
-var probeClient = &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-
-// Get fetches a page from one of a program's own HTTP ports.
-func Get(addr netip.AddrPort, path string) (status int, body string, err error) {
-	response, err := probeClient.Get("http://" + addr.String() + path)
-	if err != nil {
-		return 0, "", err
-	}
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	return response.StatusCode, string(content), err
 }

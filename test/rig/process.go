@@ -71,9 +71,6 @@ func Accepts(addr netip.AddrPort) func() bool {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// LogPath returns the file that receives the process's output.
-func (p *Process) LogPath() string { return p.logPath }
-
 // Log returns what the process has printed so far.
 func (p *Process) Log() string {
 	log, err := os.ReadFile(p.logPath)

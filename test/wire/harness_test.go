@@ -30,14 +30,7 @@ type stage struct {
 
 func newStage(t *testing.T, policies ...string) *stage {
 	t.Helper()
-	r, err := rig.New()
-	must(t, err)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("\n" + r.Logs())
-		}
-		must(t, r.Close())
-	})
+	r := rig.ForTest(t)
 	path, err := r.WriteFile("policies.yaml", []byte(strings.Join(policies, "")))
 	must(t, err)
 	headgate, err := r.StartHeadgate(t.Context(), exec.Command(headgateBinary, "serve", "--policies", path))
@@ -83,8 +76,8 @@ func (s *stage) runEnvoy(bootstrap []byte, listen netip.AddrPort, edits ...rig.E
 func (s *stage) awaitWaiter() {
 	s.t.Helper()
 	eventually(s.t, "a request is in a queue", func() bool {
-		_, metrics, err := rig.Get(s.headgate.Metrics, "/metrics")
-		return err == nil && strings.Contains(metrics, "\nheadgate_waiters 1\n")
+		series, err := s.headgate.Scrape()
+		return err == nil && series["headgate_waiters"] == 1
 	})
 }
 
@@ -159,18 +152,4 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, eventually = rig.Must, rig.Eventually

@@ -32,7 +32,7 @@ func TestAnEditThatReadsAnUnsentHeaderIsNoticed(t *testing.T) {
 		eventually(t, "the edit is in force", func() bool { return d.status(request) != http.StatusBadRequest })
 		d.expect(request, 500, 500, 500)
 		eventually(t, "the log names the header", func() bool { return strings.Contains(s.headgate.Log(), "x-plan") })
-		if _, metrics, err := rig.Get(s.headgate.Metrics, "/metrics"); !strings.Contains(metrics, "\nheadgate_unsent_headers_total 4\n") {
+		if series, err := s.headgate.Scrape(); series["headgate_unsent_headers_total"] != 4 {
 			t.Errorf("the four refusals were not counted (error: %v)", err)
 		}
 	})

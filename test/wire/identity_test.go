@@ -2,16 +2,12 @@ package wire
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/netip"
@@ -115,22 +111,12 @@ type certificate struct{ chain, key []byte }
 
 func newCertificate(t *testing.T, account string) certificate {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
+	signed := rig.Sign(t, nil, &x509.Certificate{
 		Subject:  pkix.Name{CommonName: account},
 		DNSNames: []string{"rig.test", "secure.test", "admin.test"},
 		URIs:     []*url.URL{{Scheme: "spiffe", Host: "cluster.local", Path: "/ns/shop/sa/" + account}},
-		NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-	return certificate{
-		chain: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		key:   pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
-	}
+	})
+	return certificate{chain: []byte(rig.CertificatePEM(signed)), key: []byte(rig.KeyPEM(t, signed))}
 }
 
 func (c certificate) forEnvoy() rig.Object {
