@@ -36,12 +36,12 @@ func (q *queue) serveLocked() {
 	defer q.servings.Add(1)
 	for w := q.head(); w != nil; w = q.head() {
 		verdict, err := w.try()
-		free := w.claim.Remaining
+		free := q.roomAfter(w)
 		if !q.answerLocked(w, outcome{verdict: verdict, err: err}) {
 			q.wakeLocked(w.claim.wake)
 			return
 		}
-		if q.gate.remote {
+		if free != nil {
 			q.serveTogetherLocked(q.nextWithin(free))
 		}
 	}
@@ -58,14 +58,43 @@ func (q *queue) answerLocked(w *waiter, o outcome) (answered bool) {
 	return true
 }
 
-// nextWithin returns the waiters that so many permits would serve, in their order.
-func (q *queue) nextWithin(permits int64) (next []*waiter) {
+// room has the permits that are known to be free on some counters.
+type room map[counterID]int64
+
+// roomAfter returns what w's try has left. It is nil unless there are others to serve together.
+func (q *queue) roomAfter(w *waiter) room {
+	if !q.gate.remote || q.waiters.Len() == 1 || w.claim.Remaining == 0 {
+		return nil
+	}
+	free := make(room, len(w.claims))
+	for i := range w.claims {
+		free[w.claims[i].counter()] = w.claims[i].Remaining
+	}
+	return free
+}
+
+// reserve reports false if w would compete for a counter with those that have reserved before it.
+// A counter of which nothing is known is left to the first that needs it.
+func (free room) reserve(w *waiter) bool {
+	for i := range w.claims {
+		c := &w.claims[i]
+		left, known := free[c.counter()]
+		if known && left < max(c.Cost, 1) && !c.Shadow {
+			return false
+		}
+		free[c.counter()] = left - c.Cost
+	}
+	return true
+}
+
+// nextWithin returns the waiters that there is room for, in their order.
+func (q *queue) nextWithin(free room) (next []*waiter) {
 	e, onward := q.waiters.Front(), (*list.Element).Next
 	if q.order == NewestFirst {
 		e, onward = q.waiters.Back(), (*list.Element).Prev
 	}
-	for ; e != nil && len(next) < maxTogether && waiterAt(e).claim.Cost <= permits; e = onward(e) {
-		next, permits = append(next, waiterAt(e)), permits-waiterAt(e).claim.Cost
+	for ; e != nil && len(next) < maxTogether && free.reserve(waiterAt(e)); e = onward(e) {
+		next = append(next, waiterAt(e))
 	}
 	return next
 }

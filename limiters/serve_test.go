@@ -83,3 +83,31 @@ func TestWaitersKeepTheirOrderWhenAnotherProcessTakesTheirPermits(t *testing.T) 
 		onlyTheFirstAreGranted(t, calls, 1+left)
 	})
 }
+
+func TestWaitersKeepTheirOrderUnderAnotherLimit(t *testing.T) {
+	const limit, left = 20, 5
+	for _, headIsUnderIt := range []bool{true, false} {
+		eachQueue(t, limit, func(t *testing.T, rule *limiters.Rule, order limiters.Order) {
+			r := &rig{t: t, Gate: limiters.NewGate(new(remote), limiters.GateOptions{})}
+			other := limiters.MustRule("other", limiters.FixedWindow{Limit: left, Window: time.Hour})
+			held := r.take(claim(rule, "a", limit))
+			calls, head, fitting := make([]*call, limit), 0, left
+			if order == limiters.NewestFirst {
+				head = limit - 1
+			}
+			for i := range calls {
+				claims := []limiters.Claim{claim(rule, "a", 1), claim(other, "a", 1)}
+				if i == head && !headIsUnderIt {
+					claims, fitting = claims[:1], left+1
+				}
+				calls[i] = r.wait(claims...).is(t, waiting)
+			}
+			if order == limiters.NewestFirst {
+				slices.Reverse(calls)
+			}
+			r.refund(held)
+			pass(0)
+			onlyTheFirstAreGranted(t, calls, fitting)
+		})
+	}
+}
