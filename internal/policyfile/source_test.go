@@ -285,6 +285,16 @@ func TestRunReloadsUntilItsContextEnds(t *testing.T) {
 func TestAnEmptyFileThatIsRenamedIntoPlaceRemovesItsPolicies(t *testing.T) {
 	s := serve(t, "p.yaml", map[string]string{"p.yaml": a1, "next": ""})
 	must(t, os.Rename("next", "p.yaml"))
-	s.source.poll()
+	s.expect("a", "", 0)
+	s.rest()
 	s.expect("", "", 0)
+}
+
+func TestAFileThatIsMadeAnewAndWrittenLaterDropsNothing(t *testing.T) {
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": documents(a1, b1)})
+	must(t, os.Rename("p.yaml", "p.yaml.bak"))
+	for _, text := range []string{"", a1, documents(a1, b1)} {
+		write(t, "p.yaml", text)
+		s.expect("a b", "", 0)
+	}
 }

@@ -116,11 +116,13 @@ func (w *watcher) refresh(path string, state fs.FileInfo, newCompiler func() *co
 		return false
 	}
 	parsed := content.parse(newCompiler())
+	restPolls := max(int(restTime/w.interval()), 1)
 	if earlier := w.files[path]; known && os.SameFile(last.state, state) {
-		parsed.unrested = max(int(restTime/w.interval()), 1)
+		parsed.unrested = restPolls
 		parsed.cutShort = parsed.midLine && (!earlier.midLine || earlier.cutShort)
-	} else if known {
-		parsed.blank = false // A file that is put in another's place is whole, even if it is empty.
+	} else if known && parsed.blank {
+		// An empty file in another's place is meant so, unless it has only just been created and its writer follows.
+		parsed.blank, parsed.unrested = false, restPolls
 	}
 	w.files[path] = parsed
 	return true
