@@ -47,7 +47,7 @@ func TestARequestThatIsTooCostlyToReadGainsNothing(t *testing.T) {
 	}
 }
 
-func TestARequestWithTooManyReadingsIsRefused(t *testing.T) {
+func TestACostWithTooManyReadingsIsRefused(t *testing.T) {
 	f := newFixture(t, `limits: [{name: l, costExpression: 'int(request.query.p) + int(request.query.q)', fixedWindow: {limit: 1000, window: 1m}}]`)
 	if c := f.expect(get("/?"+series(30, "&p=#&q=#&")), Allowed); c.claims[0].Cost != 58 {
 		t.Errorf("cost %d, want the highest", c.claims[0].Cost)
@@ -147,5 +147,47 @@ func BenchmarkCostly(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			decideAll(b, newFixture(b, fmt.Sprintf("limits: [{name: l, when: {%s}, %s}]", match, refuseAll)), costly, Denied)
 		})
+	}
+}
+
+// signedIn is what Chrome sends to a site that has tracing, analytics and single sign-on.
+var signedIn = get("/api/v1/tenants/"+strings.Repeat("0123456789abcdef", 16)+"/orders",
+	"accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7",
+	"accept-language: de-CH,de;q=0.9,en-US;q=0.8,en;q=0.7", "x-forwarded-for: 192.0.2.7,10.0.0.1,10.0.0.2",
+	"baggage: environment=production,release=1.2.3,public_key=0123,trace_id=4567,sample_rate=1,sampled=true",
+	"user-agent: "+strings.Repeat("Mozilla/5.0 ", 25), "cookie: "+strings.Repeat("_ga=GA1.2.0123456789; ", 300),
+	"authorization: Bearer "+strings.Repeat("eyJh", 240), "x-token: "+strings.Repeat("eyJh", 1500))
+
+func TestRealPoliciesAffordABrowser(t *testing.T) {
+	overrides := func(n int, when string) string {
+		return "{name: l, %[1]s, overrides: [" + series(n, "{name: o#, when: {"+when+"}, "+refuseAll+"}") + "]}"
+	}
+	bots := strings.ReplaceAll(series(300, "b#crawler"), ",", "|")
+	for name, limits := range map[string]string{
+		"a search of all headers": `{name: l, when: {cel: 'request.headers.exists(h, request.headers[h].contains("${jndi:"))'}, %[1]s}`,
+		"a search of the cookies": overrides(500, `cel: 'request.headers.cookie.contains("experiment_#=on")'`),
+		"comparing a token":       overrides(1000, `cel: 'request.headers["x-token"].startsWith("key#")'`),
+		"a bounded repeat":        series(3, `{name: l#, when: {cel: 'request.headers.authorization.matches("^Bearer [\\w.-]{20,1000}$")'}, %[1]s}`),
+		"lists of bots":           series(8, `{name: l#, when: {cel: 'request.headers["user-agent"].matches("(?i)`+bots+`")'}, %[1]s}`),
+		"a regex for each route":  overrides(1000, `pathRegex: '/api/v1/tenants/[^/]+/report#'`),
+	} {
+		f := newFixture(t, "limits: ["+fmt.Sprintf(limits, "fixedWindow: {limit: 1, window: 1m}")+"]")
+		if c := f.send(signedIn); c.Verdict != Allowed {
+			t.Errorf("%s: took %d steps", name, c.account().steps)
+		}
+	}
+}
+
+func TestReadingsThatAreLeftOutWidenNoAccess(t *testing.T) {
+	const never = `cel: 'request.query.p + request.query.q == "x"'`
+	const always = `cel: 'request.query.p + request.query.q != "x"'`
+	many := get("/?" + series(40, "&p=#&q=#&"))
+	for _, spec := range []string{
+		"limits: [{name: l, when: {" + never + "}, fixedWindow: {limit: 1, window: 1m}}]",
+		"limits: [{name: l, by: [{" + never + "}], ifMissing: Skip, fixedWindow: {limit: 1, window: 1m}}]",
+		"exempt: [{" + always + "}]\n" + window(1),
+		"limits: [{name: l, fixedWindow: {limit: 1, window: 1m}, overrides: [{name: o, when: {" + always + "}, unlimited: {}}]}]",
+	} {
+		newFixture(t, spec).expect(many, Allowed, Denied)
 	}
 }

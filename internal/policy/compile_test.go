@@ -69,7 +69,6 @@ func TestFaults(t *testing.T) {
 		{limit("when: {paths: [a]}"), "limits[0].when.paths[0]", "begin with /"},
 		{limit("when: {paths: ['/a?b']}"), "limits[0].when.paths[0]", "query"},
 		{limit("when: {pathPrefixes: ['/a/*']}"), "limits[0].when.pathPrefixes[0]", "not a wildcard"},
-		{limit("when: {methods: ['GET|POST']}"), "limits[0].when.methods[0]", "[GET, POST]"},
 		{limit("when: {methods: ['get, post']}"), "limits[0].when.methods[0]", "[GET, POST]"},
 		{limit("when: {methods: ['*']}"), "limits[0].when.methods[0]", "leave methods out"},
 		{limit("when: {hosts: ['https://A.b:8443/c']}"), "limits[0].when.hosts[0]", `mean "a.b"`},

@@ -8,17 +8,21 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 )
 
-// maxReadings ends the budget early, as a short request that repeats two names could otherwise use all of it.
-const maxReadings = 1024
+// Readings multiply: a browser's lists of media types and languages alone make dozens. So an expression
+// stops after so many, or once it has spent this part of the steps that were left, and the request can go on.
+const maxReadings, readingsShare = 1024, 4
 
 // results yields the expression's result for each reading of the request. A failure is
-// nil, and so is the last result if the budget runs out.
+// nil, and so is the last result if some are left unread.
 func (e *expression) results(c *Check, p purpose, joined bool) iter.Seq[ref.Val] {
 	return func(yield func(ref.Val) bool) {
-		c.purpose, c.readings.joined, c.readings.forks = p, joined, c.readings.forks[:0]
+		c.purpose, c.readings = p, readings{joined: joined, forks: c.readings.forks[:0]}
+		mostSteps := c.account().steps + (maxSteps-c.account().steps)/readingsShare
 		for n := 1; yield(e.evaluate(c)) && !c.overspent() && c.readings.next(); n++ {
-			if n == maxReadings {
-				c.spend(maxSteps)
+			if n == maxReadings || c.account().steps > mostSteps {
+				c.readings.unread = true
+				yield(nil)
+				return
 			}
 		}
 	}
@@ -77,6 +81,9 @@ func (e *expression) cost(c *Check, counts *Counts, onFailure int64) (highest in
 	}
 	if failed {
 		counts.ExpressionErrors.Add(1)
+	}
+	if c.readings.unread {
+		c.spend(maxSteps) // the highest may be among them
 	}
 	return highest
 }

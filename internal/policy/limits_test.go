@@ -66,7 +66,7 @@ func TestAPolicysListsAreBoundedTogether(t *testing.T) {
 	for range maxItems/len(principals) + 2 {
 		obj.Spec.Exempt = append(obj.Spec.Exempt, v1alpha1.Match{Principals: principals})
 	}
-	if _, faults := Compile(obj, "default"); len(faults) != 1 || faults[0].Field != "spec.exempt[100].principals" {
+	if _, faults := Compile(obj, "default"); len(faults) != 1 || faults[0].Field != "spec.exempt[200].principals" {
 		t.Errorf("got %.300v, want one fault at the first list too many", faults)
 	}
 }

@@ -120,12 +120,16 @@ func setOf(at *field.Path, items []string, clean func(*field.Path, string) strin
 }
 
 func (c *compiler) methods(at *field.Path, items []string, _ purpose) clause {
-	return listed(byMethod, setOf(at, items, func(at *field.Path, method string) string {
-		if !httpguts.ValidHeaderFieldName(method) || strings.ContainsAny(method, "*|") { // both are tokens
-			c.invalid(at, method, "must be one HTTP method, such as GET%s", methodsHint(method))
+	methods := stringSet{}
+	for i, item := range items {
+		if !httpguts.ValidHeaderFieldName(item) || item == "*" { // both are tokens
+			c.invalid(at.Index(i), item, "must be one HTTP method, such as GET%s", methodsHint(item))
 		}
-		return strings.ToUpper(method)
-	}))
+		for method := range strings.SplitSeq(strings.ToUpper(item), "|") { // as a regex would list them
+			methods[method] = struct{}{}
+		}
+	}
+	return listed(byMethod, methods)
 }
 
 var hostPattern = regexp.MustCompile(`^((\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[[:xdigit:]:.]+\])(:\d+)?$`)

@@ -30,6 +30,8 @@ func TestMatches(t *testing.T) {
 		{`{methods: [post, get]}`, get("/"), holds},
 		{`{methods: [POST], cel: 'request.method == "POST"'}`, with(get("/"), func(r *Request) { r.Method = "post" }), holds},
 		{`{methods: [POST]}`, get("/"), fails},
+		{`{methods: ["post|GET"]}`, get("/"), holds},
+		{`{methods: ["P*", "|", "PUT|*"]}`, get("/"), fails},
 		{`{methods: [GET], paths: [/a]}`, get("/b"), fails},
 
 		{`{hosts: [Example.com]}`, host("EXAMPLE.com.:8443"), holds},

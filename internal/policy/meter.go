@@ -85,14 +85,16 @@ func (m *meterer) meterCall(e ast.Expr) {
 		case operators.Conditional, operators.LogicalAnd, operators.LogicalOr, overloads.Matches:
 		case operators.Index:
 			if i > 0 {
-				operands[i] = m.operand(operand, meter{})
+				operands[i] = m.operand(operand, meter{inBulk: true})
 			}
 		case operators.In:
-			operands[i] = m.operand(operand, meter{intoLists: true, intoMaps: i == 0})
-		case operators.Equals, operators.NotEquals, "format":
+			operands[i] = m.operand(operand, meter{intoLists: true, intoMaps: i == 0, inBulk: true})
+		case operators.Equals, operators.NotEquals, overloads.StartsWith, overloads.EndsWith:
+			operands[i] = m.operand(operand, meter{intoLists: true, intoMaps: true, inBulk: true})
+		case "format":
 			operands[i] = m.operand(operand, meter{intoLists: true, intoMaps: true})
 		case overloads.Contains, "indexOf", "lastIndexOf", "replace", "split", "join":
-			operands[i] = m.wrap(operand, meter{intoLists: true, timesFirst: i > 0})
+			operands[i] = m.wrap(operand, meter{intoLists: true, timesFirst: i > 0, inBulk: function == overloads.Contains})
 		default:
 			operands[i] = m.operand(operand, meter{})
 		}
@@ -174,6 +176,8 @@ type meter struct {
 	intoLists, intoMaps bool
 	// timesFirst says that it may go through this value once for each byte of its first operand.
 	timesFirst bool
+	// inBulk says that it only compares or hashes text.
+	inBulk bool
 }
 
 func (m meter) pay(c *Check, operand interpreter.InterpretableV2, frame *interpreter.ExecutionFrame) ref.Val {
@@ -195,7 +199,7 @@ func (m meter) weigh(c *Check, value ref.Val) {
 	case traits.Lister:
 		if c.spend(sizeOf(value)*nodeSteps) && m.intoLists {
 			for items := value.Iterator(); items.HasNext() == types.True && !c.overspent(); {
-				meter{intoLists: true, intoMaps: true}.weigh(c, items.Next())
+				meter{intoLists: true, intoMaps: true, inBulk: m.inBulk}.weigh(c, items.Next())
 			}
 		}
 	case traits.Mapper:
@@ -207,7 +211,11 @@ func (m meter) weigh(c *Check, value ref.Val) {
 			}
 		}
 	default:
-		c.spend(sizeOf(value))
+		size := sizeOf(value)
+		if m.inBulk {
+			size /= bytesPerStep
+		}
+		c.spend(size)
 	}
 }
 

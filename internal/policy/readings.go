@@ -26,6 +26,8 @@ type readings struct {
 	joined bool
 	// forks has the repeated names in the order in which the expression met them.
 	forks []fork
+	// unread says that there were too many to go through.
+	unread bool
 	// operandSize is of the last value that a meter weighed.
 	operandSize int
 }

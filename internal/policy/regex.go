@@ -13,29 +13,65 @@ import (
 	"headgate.dev/headgate/api/v1alpha1"
 )
 
-// regex is a regular expression that takes, at worst, size steps for each byte of text.
+// regex is a regular expression that takes, at worst, price steps for each byte of text.
 type regex struct {
 	compiled *regexp.Regexp
-	size     int
+	price    int
 }
 
-// regex returns nil after a fault.
-func (c *compiler) regex(at *field.Path, source string, parsed *syntax.Regexp) *regex {
+// regex returns nil after a fault. anywhere says that a match need not begin with the text.
+func (c *compiler) regex(at *field.Path, source string, parsed *syntax.Regexp, anywhere bool) *regex {
 	compiled, err := regexp.Compile(source)
 	if err != nil {
 		c.invalid(at, source, "%v", err)
 		return nil
 	}
-	return &regex{compiled, regexSize(parsed)}
+	width, _ := regexWidth(parsed, anywhere)
+	return &regex{compiled, min(width, regexSize(parsed))}
+}
+
+// regexWidth bounds the states of r that can be live at one place in a text, which is what reading a byte costs.
+// anywhere says that r may begin at more than one place, and endsAnywhere the same of what follows it.
+func regexWidth(r *syntax.Regexp, anywhere bool) (width int, endsAnywhere bool) {
+	switch r.Op {
+	case syntax.OpBeginText:
+		return 1, false
+	case syntax.OpLiteral:
+		if !anywhere {
+			return 1, false
+		}
+		// A match can begin within another only where the first character comes again.
+		return 1 + strings.Count(string(r.Rune), string(r.Rune[0])), true
+	case syntax.OpConcat, syntax.OpCapture:
+		for _, sub := range r.Sub {
+			var part int
+			part, anywhere = regexWidth(sub, anywhere)
+			width += part
+		}
+		return width + 1, anywhere
+	case syntax.OpAlternate, syntax.OpQuest:
+		for _, sub := range r.Sub {
+			part, _ := regexWidth(sub, anywhere)
+			width += part + 1
+		}
+		return width, true
+	case syntax.OpStar, syntax.OpPlus, syntax.OpRepeat:
+		part, _ := regexWidth(r.Sub[0], true)
+		if isOneCharacter := r.Sub[0].Op == syntax.OpCharClass || r.Sub[0].Op == syntax.OpAnyChar; isOneCharacter && !anywhere {
+			return part + 1, r.Op != syntax.OpRepeat || r.Min != r.Max
+		}
+		return (part + 1) * max(r.Min, r.Max, 1), true
+	}
+	return regexSize(r), anywhere
 }
 
 // matches pays for the worst case while the request has steps to spare. Beyond that it takes a slower
 // way that pays only for the text that is read, as most of a long list of regexes give up early.
 func (r *regex) matches(c *Check, text string) bool {
-	if worst := r.size * (len(text) + 1); c.account().steps+worst <= maxSteps/8 {
+	if worst := r.price * (len(text) + 1); c.account().steps+worst <= maxSteps/8 {
 		return c.spend(worst) && r.compiled.MatchString(text)
 	}
-	return r.compiled.MatchReader(&paidText{c, text, r.size})
+	return r.compiled.MatchReader(&paidText{c, text, r.price})
 }
 
 // paidText ends early if the budget does.
@@ -68,7 +104,7 @@ func (c *compiler) pathRegex(at *field.Path, source string, p purpose) clause {
 		source = parsed.String()
 	}
 	// With s, an encoded newline does not slip past ".*".
-	whole := c.regex(at, `^(?s:`+source+`)$`, parsed)
+	whole := c.regex(at, `^(?s:`+source+`)$`, parsed, false)
 	matches := p.onPath(func(c *Check) bool { return whole.matches(c, c.cleanPath().text) })
 	if prefix := leadingSegments(parts); prefix != "" {
 		return clause{matches, listing{facet{kind: byPathPrefix}, stringSet{prefix: {}}}}

@@ -17,7 +17,7 @@ const (
 	maxRegexSize   = 50_000
 	maxExpressions = 1000
 	// maxItems is for the lists of all its matches.
-	maxItems = 1_000_000
+	maxItems = 2_000_000
 )
 
 // parseRegex returns nil unless the pattern is valid and within what the policy has left.
@@ -81,7 +81,7 @@ func (c *compiler) patterns(at *field.Path, checked *cel.Ast) (regexes map[strin
 		}
 		pattern := string(literal)
 		if parsed := c.parseRegex(at, pattern); parsed != nil {
-			regexes[pattern] = c.regex(at, pattern, parsed)
+			regexes[pattern] = c.regex(at, pattern, parsed, true)
 		}
 		if regexes[pattern] == nil {
 			return nil, false

@@ -159,6 +159,12 @@ spec:
 	)
 }
 
+func TestAWholeNumberMayHaveAPoint(t *testing.T) {
+	s := serve(t, "p.yaml", map[string]string{"p.yaml": header + "metadata: {name: a}\nspec: {limits: [{name: l, quota: {limit: 5}}]}\n"})
+	write(t, "p.yaml", header+"metadata: {name: a}\nspec: {limits: [{name: l, quota: {limit: 5.000}}]}\n")
+	s.expect("a", "", 0) // it is the same policy
+}
+
 func TestOneMistakeIsOneFault(t *testing.T) {
 	for _, test := range []struct{ limit, want string }{
 		{`fixed_window: {limit: 1, window: 1s}`, `did you mean "fixedWindow"?`},
@@ -166,7 +172,6 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 		{`leakyBucket: {}`, "unknown field; the fields here are …tokenBucket"},
 		{`fixedWindow: 5`, `fixedWindow: must be a mapping, not "5"`},
 		{`fixedWindow: {limit: 1.5, window: 1s}`, "must be a whole number"},
-		{`fixedWindow: {limit: 5.000, window: 1s}`, "write 5 or 5000"},
 		{`fixedWindow: {limit: 010, window: 1s}`, "octal"},
 		{`fixedWindow: {limit: 9223372036854775808, window: 1s}`, "out of range"},
 		{`fixedWindow: {limit: .inf, window: 1s}`, "out of range"},

@@ -15,7 +15,6 @@ import (
 var (
 	durationType = reflect.TypeFor[v1alpha1.Duration]()
 	leadingZero  = regexp.MustCompile(`^[-+]?0\d`)
-	thousands    = regexp.MustCompile(`^\d{1,3}\.000$`)
 )
 
 // decodeScalar is as strict about types as the API server, so that a file which passes here
@@ -62,9 +61,6 @@ func decodeInt(node *yaml.Node, out reflect.Value) error {
 	}
 	if leadingZero.MatchString(node.Value) {
 		return errors.New("must not start with 0, which YAML reads as octal")
-	}
-	if thousands.MatchString(node.Value) {
-		return fmt.Errorf("%s is ambiguous; write %.0f or %.0f", node.Value, approximate, approximate*1000)
 	}
 	if math.Abs(approximate) >= math.MaxInt64 || node.Decode(out.Addr().Interface()) != nil {
 		return fmt.Errorf("%.60s is out of range", node.Value)
