@@ -53,7 +53,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		"a renewal shortens":            {`"XX", "GT"`, `"XX"`},
 		"a key expires early":           {"ceil(min(", "floor(min("},
 		"a key loses its expiry":        {`writes[last] = "KEEPTTL"`, "last = size"},
-		"a key takes another's expiry":  {"full ~= writes.full or", "false or"},
+		"a key takes another's expiry":  {"if full ~= writes.full or", "full = writes.full or full if"},
 		"an edit leaves the expiry":     {"if rule.kind == BUCKET then", "if false then"},
 		"leases outlast their key":      {`stored[k] and "GT" or "NX"`, `"NX"`},
 		"a debt is forgiven":            {"rule.owes == 0", "true"},

@@ -1,0 +1,32 @@
+package test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"headgate.dev/headgate/test/rig"
+)
+
+// The answer comes while Envoy is still sending the check, which it must not take for a failure.
+func TestAnOverloadedReplicaRefusesThroughAnEnvoyThatFailsOpen(t *testing.T) {
+	t.Parallel()
+	const overloaded = `headgate_checks_total{verdict="overloaded"}`
+	g := serveFile(t, apiPolicy("{name: busy, when: {pathPrefixes: [/busy]}, concurrency: {limit: 1}, queue: {limit: 99, maxWait: 10m}}"), nil, lenient()...)
+	g.occupy(rig.Request{Path: "/busy"})
+	large := rig.Request{Path: "/busy/" + strings.Repeat("a", nearlyAll)}
+	var held []pending
+	for g.metric(overloaded) == 0 {
+		held = append(held, g.start(large))
+		eventually(t, "the request waits or is refused", func() bool { return g.metric(waiters)+g.metric(overloaded) == len(held) })
+	}
+	expectHeader(t, held[len(held)-1].expect(http.StatusServiceUnavailable), "Retry-After", "1")
+	g.expect(large, 503, 503, 503)
+	g.expect(rig.Request{}, 200)
+
+	for _, p := range held {
+		p.hangUp()
+	}
+	g.awaitMetric(waiters, 0)
+	eventually(t, "a large check is read again", func() bool { return g.passes(withHeader("Large", strings.Repeat("a", 64<<10))) })
+}
