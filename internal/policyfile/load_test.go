@@ -159,6 +159,11 @@ spec:
 	)
 }
 
+func TestJSONMayEndInATabAndAComment(t *testing.T) {
+	const object = `{"apiVersion": "headgate.dev/v1alpha1", "kind": "RateLimitPolicy", "metadata": {"name": "a"}, "spec": {"limits": [{"name": "l", "unlimited": {}}]}}`
+	serve(t, "p.yaml", map[string]string{"p.yaml": object + "\t# generated\n"}).expect("a", "", 0)
+}
+
 func TestAWholeNumberMayHaveAPoint(t *testing.T) {
 	s := serve(t, "p.yaml", map[string]string{"p.yaml": header + "metadata: {name: a}\nspec: {limits: [{name: l, quota: {limit: 5}}]}\n"})
 	write(t, "p.yaml", header+"metadata: {name: a}\nspec: {limits: [{name: l, quota: {limit: 5.000}}]}\n")

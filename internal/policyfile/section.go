@@ -67,7 +67,11 @@ func splitJSON(text []byte) iter.Seq[[]byte] {
 				return
 			}
 		}
-		yield(text[start:])
+		rest := text[start:]
+		if start > 0 {
+			rest = bytes.TrimLeft(rest, " \t") // YAML takes a tab before a comment, but not at a line's start.
+		}
+		yield(rest)
 	}
 }
 
