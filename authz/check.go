@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/status"
 
 	"headgate.dev/headgate/internal/policy"
@@ -42,13 +43,19 @@ func (s *Server) check(_ any, stream grpc.ServerStream) error {
 		return s.shed(stream, &c.check)
 	}
 	body := bodyOf(stream)
+	if body.RecvCompress() == gzip.Name { // as Envoy's google_grpc can be set to; the size is not known beforehand
+		if err := stream.RecvMsg(&c.message); err != nil {
+			return err
+		}
+		return s.decide(stream, c)
+	}
 	size, err := c.message.readSize(body)
 	if err != nil {
 		return err
 	}
 	if size > largeCheck {
 		defer s.inFlight.largeBytes.Add(-size)
-		if s.inFlight.largeBytes.Add(size) > maxLargeBytes || size > maxMessageSize {
+		if s.inFlight.largeBytes.Add(size) > mostLargeBytes(size) {
 			return s.shed(stream, &c.check)
 		}
 	}

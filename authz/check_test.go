@@ -58,6 +58,8 @@ type transport struct {
 	request mem.BufferSlice
 }
 
+func (transport) RecvCompress() string { return "" }
+
 func (t transport) ReadMessageHeader(prefix []byte) error {
 	binary.BigEndian.PutUint32(prefix[1:], uint32(t.request.Len()))
 	return nil

@@ -34,6 +34,7 @@ func (m *incoming) keep(data mem.BufferSlice) { m.Buffer = data.MaterializeToBuf
 // body is what RecvMsg reads from. RecvMsg tells a message's size only when it has all of it,
 // and under overload it is the half-received ones that fill the memory.
 type body interface {
+	RecvCompress() string
 	ReadMessageHeader(prefix []byte) error
 	Read(n int) (mem.BufferSlice, error)
 }
@@ -48,7 +49,7 @@ func (m *incoming) readSize(from body) (int64, error) {
 		return 0, err
 	}
 	if m.prefix[0] != 0 {
-		return 0, status.Error(codes.Unimplemented, "a check must not be compressed")
+		return 0, status.Error(codes.Unimplemented, "a check may be compressed only with gzip")
 	}
 	return int64(binary.BigEndian.Uint32(m.prefix[1:])), nil
 }

@@ -15,8 +15,18 @@ const (
 	// The checks that are larger than largeCheck share maxLargeBytes, so they cannot crowd out the others.
 	largeCheck    = 8 << 10
 	maxLargeBytes = 128 << 20
+	// hugeCheck is more than Envoy sends unless its limit on headers is raised.
+	hugeCheck     = 128 << 10
 	maxLogStreams = 65536
 )
+
+// mostLargeBytes keeps half from the huge checks, of which a few in a queue would shut out every request with large cookies.
+func mostLargeBytes(size int64) int64 {
+	if size > hugeCheck {
+		return maxMessageSize
+	}
+	return maxLargeBytes
+}
 
 // inFlight is what the calls that have not ended hold.
 type inFlight struct{ checks, largeBytes, logStreams atomic.Int64 }

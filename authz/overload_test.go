@@ -48,7 +48,7 @@ func TestChecksPastTheBoundsGet503UntilOthersEnd(t *testing.T) {
 		smallOneGets  policy.Verdict
 	}{
 		"too many":  {0, maxChecks, policy.Overloaded},
-		"too large": {large, maxLargeBytes/large - 1, policy.Allowed},
+		"too large": {large, maxMessageSize/large - 1, policy.Allowed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, like := newTestServer(t, withoutCEL["one limit"]), newStream(t, requestOfAbout(c.size))
@@ -73,6 +73,7 @@ func TestChecksPastTheBoundsGet503UntilOthersEnd(t *testing.T) {
 			}
 			expect(t, like, policy.Overloaded)
 			expect(t, newStream(t, browserRequest), c.smallOneGets)
+			expect(t, newStream(t, requestOfAbout(60<<10)), c.smallOneGets)
 			end()
 			calls.Wait()
 			expect(t, like, policy.Allowed)

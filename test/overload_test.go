@@ -8,6 +8,17 @@ import (
 	"headgate.dev/headgate/test/rig"
 )
 
+func TestACompressedCheckIsDecided(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	g := startReplica(t, r, serveCommand("--policies", rigFile(t, r, policyFile, apiPolicy("{name: none, fixedWindow: {limit: 0, window: 1h}}"))))
+	const gzip = 2
+	fleet{g}.behindEnvoy(rig.Set(rig.ExtAuthzPath+"/grpc_service", rig.Object{"timeout": "30s", "google_grpc": rig.Object{
+		"target_uri": g.headgate.GRPC.String(), "stat_prefix": "headgate",
+		"channel_args": rig.Object{"args": rig.Object{"grpc.default_compression_algorithm": rig.Object{"int_value": gzip}}},
+	}})).expect(withHeader("Padding", strings.Repeat("a", 2000)), 429)
+}
+
 // The answer comes while Envoy is still sending the check, which it must not take for a failure.
 func TestAnOverloadedReplicaRefusesThroughAnEnvoyThatFailsOpen(t *testing.T) {
 	t.Parallel()
