@@ -116,7 +116,7 @@ type sample struct {
 }
 
 func (s *sample) take() (found bool) {
-	start := rand.Uint64() //nolint:gosec // any place will do
+	start := rand.Uint64()
 	for i := uint64(0); i < shardCount && !s.complete(); i++ {
 		s.takeFrom(&s.memory.shards[(start+i)%shardCount], start/shardCount)
 	}

@@ -116,7 +116,7 @@ func (r *Rule) leaseEnd(now int64) int64 {
 
 func (r *Rule) holdLease(s *State, now, n int64) Receipt {
 	// The runtime's generator is ChaCha8, so one secret says nothing of the next.
-	receipt := Receipt{Serial: 1, Secret: rand.Uint64()} //nolint:gosec // see above
+	receipt := Receipt{Serial: 1, Secret: rand.Uint64()}
 	if held := len(s.Holds); held > 0 {
 		receipt.Serial += s.Holds[held-1].Receipt.Serial
 		if held == cap(s.Holds) {

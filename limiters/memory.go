@@ -50,7 +50,7 @@ type Memory struct {
 func NewMemory(options MemoryOptions) *Memory {
 	m := &Memory{
 		clock:   options.Now,
-		seed:    hashSeed{rand.Uint64(), rand.Uint64()}, //nolint:gosec // ChaCha8, seeded by the system
+		seed:    hashSeed{rand.Uint64(), rand.Uint64()}, // ChaCha8, seeded by the system
 		max:     int64(cmp.Or(max(options.MaxPartitions, 0), DefaultMaxPartitions)),
 		awaited: func(counterID) bool { return false },
 	}

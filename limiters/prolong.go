@@ -35,7 +35,7 @@ func (s *shard) prolong(rule *Rule, now int64) {
 
 // Prolong implements [Prolonger].
 func (f *Fallback) Prolong(rule *Rule) {
-	f.local.Prolong(rule.share(int64(max(f.replicas(), 1))))
+	f.local.Prolong(rule.share(f.sharers()))
 	prolong(f.store, rule)
 }
 

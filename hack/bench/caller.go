@@ -53,7 +53,7 @@ func (remoteCaller) audit(context.Context) error { return nil }
 
 func (c remoteCaller) run(ctx context.Context, duration time.Duration) (done tally, err error) {
 	const longest = 8 * time.Second // rig.Get waits for ten
-	reply, err := page(c.addr, "/run?for="+min(duration, longest).String())
+	reply, err := rig.Page(c.addr, "/run?for="+min(duration, longest).String())
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return done, err
 	}

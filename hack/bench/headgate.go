@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"headgate.dev/headgate/hack/bench/load"
@@ -165,14 +164,10 @@ func (h *headgate) audit(ctx context.Context) error {
 }
 
 func (h *headgate) metric(series string) (float64, error) {
-	metrics, err := page(h.process.Metrics, "/metrics")
-	if err != nil {
-		return 0, err
+	all, err := h.process.Scrape()
+	value, found := all[series]
+	if err == nil && !found {
+		return 0, fmt.Errorf("the metrics have no %s", series)
 	}
-	for line := range strings.Lines(metrics) {
-		if value, found := strings.CutPrefix(line, series+" "); found {
-			return strconv.ParseFloat(strings.TrimSpace(value), 64)
-		}
-	}
-	return 0, fmt.Errorf("the metrics have no %s", series)
+	return value, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -194,17 +193,9 @@ func (e *entry) profile(ctx context.Context, path string) error {
 		_, err := e.run(ctx, profileSeconds*time.Second)
 		return err
 	})
-	profile, err := page(e.running().pprof, fmt.Sprint("/debug/pprof/profile?seconds=", profileSeconds))
+	profile, err := rig.Page(e.running().pprof, fmt.Sprint("/debug/pprof/profile?seconds=", profileSeconds))
 	if err := errors.Join(err, group.Wait(), os.MkdirAll(filepath.Dir(path), 0o750)); err != nil {
 		return err
 	}
 	return os.WriteFile(path, []byte(profile), 0o600)
-}
-
-func page(addr netip.AddrPort, path string) (string, error) {
-	status, body, err := rig.Get(addr, path)
-	if err == nil && status != http.StatusOK {
-		return "", fmt.Errorf("%s: %d %s", path, status, body)
-	}
-	return body, err
 }

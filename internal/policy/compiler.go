@@ -20,6 +20,7 @@ type compiler struct {
 	scope  Scope
 	hasJWT bool
 	faults field.ErrorList
+	reads  map[expressionText][]input
 
 	regexSize, expressions, listItems int // so far
 }

@@ -103,6 +103,7 @@ func (c *compiler) expression(at *field.Path, source string, result resultType) 
 	if !ok {
 		return nil
 	}
+	c.reads[expressionText{source, result.language}] = readsOf(checked.NativeRep(), result.language)
 	meters := newMeterer(checked.NativeRep(), regexes)
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(meters.decorate))
 	if err != nil {

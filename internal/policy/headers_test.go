@@ -74,6 +74,7 @@ func TestEveryFieldOfAMatchAndAKeyIsAnInput(t *testing.T) {
 	var key [1]v1alpha1.Key
 	var when v1alpha1.Match
 	spec := &v1alpha1.RateLimitPolicySpec{Limits: []v1alpha1.Limit{{By: key[:], When: &when}}}
+	reads := map[expressionText][]input{{"request.host", onRequests}: {{variable: "request.host"}}}
 	for _, part := range []any{&key[0], &when} {
 		for field, value := range reflect.ValueOf(part).Elem().Fields() {
 			samples := []any{"request.host", []string{"a"}, map[string][]string{"a": nil}}
@@ -81,7 +82,7 @@ func TestEveryFieldOfAMatchAndAKeyIsAnInput(t *testing.T) {
 				samples = append(samples, reflect.New(field.Type.Elem()).Interface())
 			}
 			value.Set(reflect.ValueOf(samples[slices.IndexFunc(samples, func(s any) bool { return reflect.TypeOf(s) == field.Type })]))
-			if inputs := inputsOf(spec); len(inputs) != 1 {
+			if inputs := inputsOf(spec, reads); len(inputs) != 1 {
 				t.Errorf("%s has the inputs %v", field.Name, inputs)
 			}
 			value.SetZero()

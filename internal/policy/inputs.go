@@ -28,9 +28,15 @@ const computedName = "(any)"
 
 var headerMaps = []string{"request.headers", "response.headers", "response.trailers"}
 
-// inputsOf returns all that a valid spec may read, in the spec's order.
-func inputsOf(spec *v1alpha1.RateLimitPolicySpec) []input {
-	f := &inputFinder{seen: map[input]bool{}}
+// expressionText is an expression as a spec has it.
+type expressionText struct {
+	source   string
+	language *language
+}
+
+// inputsOf returns all that a valid spec may read, in the spec's order. reads has what each of its expressions does.
+func inputsOf(spec *v1alpha1.RateLimitPolicySpec, reads map[expressionText][]input) []input {
+	f := &inputFinder{seen: map[input]bool{}, reads: reads}
 	for i := range spec.Exempt {
 		f.match(&spec.Exempt[i])
 	}
@@ -44,6 +50,7 @@ type inputFinder struct {
 	at     input
 	inputs []input
 	seen   map[input]bool
+	reads  map[expressionText][]input
 }
 
 func (f *inputFinder) add(variable, header string) {
@@ -127,13 +134,16 @@ func (f *inputFinder) match(spec *v1alpha1.Match) {
 }
 
 func (f *inputFinder) expression(source string, l *language) {
-	if source == "" {
-		return
+	for _, in := range f.reads[expressionText{source, l}] {
+		f.add(in.variable, in.header)
 	}
-	env, _ := l.environment() // neither fails, as the spec is valid
-	checked, _ := env.Compile(source)
+}
+
+// readsOf returns the inputs of a checked expression that has no meters yet.
+func readsOf(checked *ast.AST, l *language) []input {
+	f := &inputFinder{seen: map[input]bool{}}
 	// Checking has made one identifier of a name with dots.
-	for _, identifier := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
+	for _, identifier := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
 		variable := strings.TrimPrefix(identifier.AsIdent(), ".")
 		if !slices.Contains(headerMaps, variable) {
 			f.variable(variable, slices.Contains(l.names, variable))
@@ -143,6 +153,7 @@ func (f *inputFinder) expression(source string, l *language) {
 			f.add(variable, computedName)
 		}
 	}
+	return f.inputs
 }
 
 // constantKey returns the name if the map is used as in m.name, m["name"] or "name" in m.

@@ -22,8 +22,7 @@ type Policy struct {
 	shadow         bool
 	targets        []Target
 	issuer         *issuer // nil: no claims
-	exempt         []*match
-	exemptions     *index        // of exempt
+	exemptions     *index
 	trustedProxies *netipx.IPSet // nil: the server's
 	onStoreFailure limiters.FailureMode
 	balanceHeaders bool
@@ -61,7 +60,7 @@ func Compile(obj *v1alpha1.RateLimitPolicy, rootNamespace string) (*Policy, fiel
 // Compile validates a policy and applies its defaults. It returns every fault
 // that it finds, and a policy only if there is none.
 func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorList) {
-	c := &compiler{scope: scope}
+	c := &compiler{scope: scope, reads: map[expressionText][]input{}}
 	c.objectName(field.NewPath("metadata", "name"), obj.Name, apivalidation.NameIsDNSSubdomain)
 	c.objectName(field.NewPath("metadata", "namespace"), obj.Namespace, apivalidation.ValidateNamespaceName)
 
@@ -79,12 +78,13 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 	}
 	p.targets = c.targets(at.Child("targetRefs"), spec.TargetRefs, obj.Namespace)
 	p.issuer = c.jwt(at.Child("jwt"), spec.JWT)
+	var exempt []*match
 	if c.fits(at.Child("exempt"), len(spec.Exempt), v1alpha1.MaxExemptions) {
 		for i := range spec.Exempt {
-			p.exempt = append(p.exempt, c.match(at.Child("exempt").Index(i), &spec.Exempt[i], forExemption))
+			exempt = append(exempt, c.match(at.Child("exempt").Index(i), &spec.Exempt[i], forExemption))
 		}
 	}
-	p.exemptions = newIndex(p.exempt)
+	p.exemptions = newIndex(exempt)
 	if spec.TrustedProxies != nil {
 		p.trustedProxies = c.addresses(at.Child("trustedProxies"), spec.TrustedProxies)
 	}
@@ -94,7 +94,7 @@ func (scope Scope) Compile(obj *v1alpha1.RateLimitPolicy) (*Policy, field.ErrorL
 	if len(c.faults) > 0 {
 		return nil, c.faults
 	}
-	p.watch, p.inputs = newProxyWatch(p.limits), inputsOf(spec)
+	p.watch, p.inputs = newProxyWatch(p.limits), inputsOf(spec, c.reads)
 	p.headers = p.headersBehind(p.inputs...)
 	return p, nil
 }

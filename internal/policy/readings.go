@@ -85,7 +85,11 @@ func (c *Check) valuesFrom(from source, name string) []string {
 	first := sort.Search(len(fields), func(i int) bool { return fields[i].Name >= name })
 	repeats := sort.Search(len(fields)-first, func(i int) bool { return fields[first+i].Name != name })
 	c.spend(lookUpSteps + repeats)
-	return c.valuesIn(fields[first:first+repeats], name)
+	c.values = c.values[:0]
+	for _, field := range fields[first : first+repeats] {
+		c.addValue(field.Value)
+	}
+	return c.values
 }
 
 func (c *Check) fields(from source) []Field {

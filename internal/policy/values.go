@@ -37,16 +37,6 @@ func (c *Check) splitValues(headers []Field, name string, whole stringSet) []str
 	return c.values
 }
 
-// valuesIn looks a name up in fields that are sorted by name.
-func (c *Check) valuesIn(fields []Field, name string) []string {
-	c.values = c.values[:0]
-	i, _ := slices.BinarySearchFunc(fields, Field{Name: name}, byName)
-	for ; i < len(fields) && fields[i].Name == name; i++ {
-		c.addValue(fields[i].Value)
-	}
-	return c.values
-}
-
 func byName(a, b Field) int { return strings.Compare(a.Name, b.Name) }
 
 func (c *Check) addValue(value string) {
