@@ -84,6 +84,7 @@ type LimitTrace struct {
 	KeyMissing       bool   `json:"keyMissing,omitempty"`
 	KeyUnclear       bool   `json:"keyUnclear,omitempty"`
 	ExpressionErrors uint64 `json:"expressionErrors,omitempty"`
+	OutOfSteps       bool   `json:"outOfSteps,omitempty"`
 	// Claim is nil if the request is not counted.
 	Claim *Claim `json:"claim,omitempty"`
 }
@@ -174,7 +175,7 @@ func limitTraceOf(l *policy.LimitTrace) LimitTrace {
 	trace := LimitTrace{
 		Name: l.Name, Shadow: l.Shadow, Outcome: outcomeOf(l), Mismatch: l.Mismatch,
 		Overrides: convert(l.Overrides, func(o policy.OverrideTrace) OverrideTrace { return OverrideTrace(o) }),
-		Key:       convert(l.Key, keyPartOf), KeyMissing: l.KeyMissing, KeyUnclear: l.KeyUnclear, ExpressionErrors: l.ExpressionErrors,
+		Key:       convert(l.Key, keyPartOf), KeyMissing: l.KeyMissing, KeyUnclear: l.KeyUnclear, ExpressionErrors: l.ExpressionErrors, OutOfSteps: l.OutOfSteps,
 	}
 	if c := l.Claim; c != nil {
 		trace.Claim = &Claim{c.Partition.String(), c.Cost, balanceOf(l.Usage)}

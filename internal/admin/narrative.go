@@ -131,6 +131,9 @@ func (l *LimitTrace) remarks() (remarks []string) {
 	if l.ExpressionErrors > 0 {
 		remarks = append(remarks, "an expression failed")
 	}
+	if l.OutOfSteps {
+		remarks = append(remarks, "the request takes too many steps to read, so it counts as over the limit")
+	}
 	if l.Claim != nil && l.Claim.StoreFailed {
 		remarks = append(remarks, "the shared store has failed, so onStoreFailure decides")
 		if l.Claim.Figures != nil {

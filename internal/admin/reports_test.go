@@ -67,6 +67,14 @@ func TestExplainWithNoRouteNamesThePoliciesThatWereNotTried(t *testing.T) {
 	}
 }
 
+func TestExplainSaysThatARequestRanOutOfSteps(t *testing.T) {
+	engine := engineWith(t, newMemory(), `global: true, limits: [{name: l, when: {pathRegex: '.*a.{99}b'}, fixedWindow: {limit: 1, window: 1m}}]`)
+	text := explained(t, engine, Request{Path: "/" + strings.Repeat("a", 1<<20)})
+	if expectSaid(t, text, "Verdict: denied", "l: the request takes too many steps to read"); strings.Contains(text, "expression") {
+		t.Errorf("the policy has no expression:\n%.2000s", text)
+	}
+}
+
 func TestExplainRemarksOnAnIgnoredForwardedFor(t *testing.T) {
 	request := Request{Path: "/", Peer: "10.0.0.1", Headers: []policy.Field{{Name: "X-Forwarded-For", Value: "203.0.113.7"}}}
 	expectSaid(t, explained(t, engineWith(t, newMemory(), "global: true, "+perIP), request),

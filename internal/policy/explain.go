@@ -58,6 +58,8 @@ type LimitTrace struct {
 	Usage Usage
 	// ExpressionErrors counts the expressions that failed.
 	ExpressionErrors uint64
+	// OutOfSteps says that the request took too much work to read, and so is over this limit.
+	OutOfSteps bool
 
 	limit  *limit
 	counts Counts
@@ -178,8 +180,7 @@ func (t *trace) choseTier(c *Check, position int) {
 
 // unread drops what was made of a limit for which the budget ran out.
 func (t *trace) unread() {
-	*t.limit = LimitTrace{Name: t.limit.Name, Shadow: t.limit.Shadow, limit: t.limit.limit}
-	t.limit.counts.ExpressionErrors.Store(1)
+	*t.limit = LimitTrace{Name: t.limit.Name, Shadow: t.limit.Shadow, OutOfSteps: true, limit: t.limit.limit}
 }
 
 func (t *trace) unlimited() {
