@@ -66,7 +66,7 @@ func (l Lease) Release() {
 func (l Lease) RetryAfter() (time.Duration, bool) {
 	d := time.Duration(l.number)
 	if l.Granted() {
-		d, _ = l.metadata.find(MetadataRetryAfter.name).(time.Duration)
+		d, _ = MetadataRetryAfter.Get(l)
 	}
 	return d, d > 0
 }
@@ -134,15 +134,6 @@ type metadata struct {
 	name  string
 	value any
 	next  *metadata
-}
-
-func (m *metadata) find(name string) any {
-	for ; m != nil; m = m.next {
-		if m.name == name {
-			return m.value
-		}
-	}
-	return nil
 }
 
 func (m *metadata) with(name string, value any) *metadata {
