@@ -21,6 +21,7 @@ const (
 )
 
 // mostLargeBytes keeps half from the huge checks, of which a few in a queue would shut out every request with large cookies.
+// That half is the largest message, so this also refuses a check that is too large by itself.
 func mostLargeBytes(size int64) int64 {
 	if size > hugeCheck {
 		return maxMessageSize

@@ -72,7 +72,7 @@ func NewServer(engine *policy.Engine, log *slog.Logger, instruments Instruments)
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
 		),
 	}
-	// As a client stream, a check is spared a second read that would only find its end.
+	// As a client stream, a compressed check is spared a second read that would only find its end.
 	s.register(authv3.Authorization_ServiceDesc.ServiceName, grpc.StreamDesc{StreamName: "Check", Handler: s.check, ClientStreams: true})
 	s.register(accesslogv3.AccessLogService_ServiceDesc.ServiceName,
 		grpc.StreamDesc{StreamName: "StreamAccessLogs", Handler: s.accessLogs, ClientStreams: true})
